@@ -1,0 +1,218 @@
+//! The kinds of entry that a manifest holds. `docs/catalog.md` describes the file format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Capability, Platform};
+use crate::version::{Range, Version};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Framework {
+    pub name: String,
+    /// The name in SPECs and environment names: `tf`.
+    pub short: String,
+    pub title: String,
+    /// Its other names, on PyPI and in people's fingers.
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    /// What to do on a platform for which a release has no GPU build.
+    #[serde(default)]
+    pub advice: BTreeMap<Platform, String>,
+}
+
+/// One minor release of a framework, as read from the wheel of its newest patch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    pub framework: String,
+    pub version: Version,
+    /// The GPU build's name on PyPI.
+    pub package: String,
+    /// The default Python, for which `lock` holds the wheels.
+    pub python: Version,
+    /// The CUDA and cuDNN that it was built against.
+    pub cuda: Version,
+    pub cudnn: Version,
+    #[serde(default)]
+    pub cudnn_rule: CudnnRule,
+    /// The toolkit's libraries that it loads, by their Linux sonames.
+    pub libraries: Vec<String>,
+    /// The name under which its profiler loads CUPTI.
+    pub cupti: Option<String>,
+    #[serde(default)]
+    pub needs_avx: bool,
+    /// It links to libcuda, so it cannot even be imported without a driver.
+    #[serde(default)]
+    pub needs_driver: bool,
+    /// Its XLA can be told not to link through the driver. Older ones abort on that flag.
+    #[serde(default)]
+    pub xla_serial_flag: bool,
+    /// Limits on Python packages that its own metadata lacks.
+    #[serde(default)]
+    pub caps: Vec<String>,
+    pub lock: Option<String>,
+    #[serde(default)]
+    pub checked: Checked,
+    pub builds: BTreeMap<Platform, Build>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CudnnRule {
+    /// The same major version, and a minor at least as high.
+    #[default]
+    SameMajor,
+    SameMinor,
+}
+
+/// A release's wheels for one platform.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Build {
+    pub glibc: Option<Version>,
+    pub native: Vec<Capability>,
+    #[serde(default)]
+    pub ptx: Vec<Capability>,
+    pub patches: Vec<Patch>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    pub version: Version,
+    /// Dependencies published after this day are left out.
+    pub until: String,
+    pub pythons: Vec<Version>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Toolkit {
+    pub version: Version,
+    /// The cuDNN of its time. Older ones are a last resort.
+    pub cudnn: Version,
+    /// The first driver that can compile its PTX.
+    pub driver: Drivers,
+    /// The oldest driver that runs it, where minor-version compatibility allows an older one.
+    pub min_driver: Option<Drivers>,
+    pub glibc: Option<Version>,
+    pub libraries: Vec<String>,
+    /// The GPUs for which its cuBLAS holds native code.
+    pub native: Vec<Capability>,
+    /// The CUDA that its ptxas comes from.
+    pub ptxas: Option<Version>,
+    pub lock: String,
+    #[serde(default)]
+    pub checked: Checked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cudnn {
+    pub version: Version,
+    /// The CUDA that it is built for: `10.0`, or `11` for the whole family.
+    pub cuda: Version,
+    pub min_driver: Option<Drivers>,
+    pub glibc: Option<Version>,
+    pub native: Vec<Capability>,
+    pub lock: String,
+    #[serde(default)]
+    pub checked: Checked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Python {
+    pub version: Version,
+    pub glibc: Option<Version>,
+    pub lock: String,
+}
+
+/// NVIDIA numbers its Linux and Windows drivers differently.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Drivers {
+    pub linux: Version,
+    pub windows: Option<Version>,
+}
+
+impl Drivers {
+    /// Where no Windows figure is published, any driver of the same branch counts.
+    pub fn on(&self, windows: bool) -> Version {
+        match &self.windows {
+            _ if !windows => self.linux.clone(),
+            Some(version) => version.clone(),
+            None => Version::new(&[self.linux.major()]),
+        }
+    }
+}
+
+/// Which drivers know a generation of GPUs.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Architecture {
+    pub name: String,
+    pub capability: Range,
+    pub first_driver: Option<Drivers>,
+    pub retired: Option<Retired>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retired {
+    pub last_branch: u32,
+    /// The first branch without it. A branch spans several numbers: 470 reaches 475 on Windows.
+    pub dropped_in: u32,
+}
+
+/// A failure that users reported and that the binaries do not show. Absent ranges match anything.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KnownFailure {
+    pub id: String,
+    pub effect: Effect,
+    pub framework: Option<String>,
+    #[serde(default)]
+    pub version: Range,
+    #[serde(default)]
+    pub cuda: Range,
+    #[serde(default)]
+    pub capability: Range,
+    pub reason: String,
+    pub source: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    Refuse,
+    Warn,
+    /// Lets a lab switch a built-in entry off.
+    Ignore,
+}
+
+/// How far an entry was checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Checked {
+    #[default]
+    Tables,
+    Binaries,
+    Loaded,
+    SimulatedGpu,
+    RealGpu,
+}
+
+impl Checked {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Tables => "from published tables; files not opened",
+            Self::Binaries => "read from its files; not run",
+            Self::Loaded => "installed; its libraries load",
+            Self::SimulatedGpu => "trained on the CPU; listed a simulated GPU",
+            Self::RealGpu => "ran on a real GPU",
+        }
+    }
+}

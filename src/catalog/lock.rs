@@ -1,0 +1,156 @@
+//! Locks: the exact files behind each entry.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::text::serde_as_text;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    pub format: u32,
+    #[serde(default, rename = "file")]
+    pub files: Vec<Artifact>,
+    /// GPU libraries that a release needs and no toolkit holds, such as NCCL.
+    #[serde(default, rename = "library", skip_serializing_if = "Vec::is_empty")]
+    pub libraries: Vec<Artifact>,
+}
+
+/// One downloadable file. Its hash is its identity: the source only says where to look.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Artifact {
+    pub name: FileName,
+    pub package: String,
+    pub version: String,
+    pub source: Source,
+    pub sha256: Sha256,
+    pub size: Option<u64>,
+    /// The total size of the files in it.
+    pub unpacked: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArchiveKind {
+    Conda,
+    CondaBzip2,
+    Wheel,
+    Sdist,
+}
+
+impl Artifact {
+    /// How to unpack it, if we can.
+    pub fn kind(&self) -> Option<ArchiveKind> {
+        let named = |ending| self.name.as_str().ends_with(ending);
+        match self.source {
+            _ if named(".whl") => Some(ArchiveKind::Wheel),
+            _ if named(".conda") => Some(ArchiveKind::Conda),
+            Source::Pypi if named(".tar.gz") || named(".zip") => Some(ArchiveKind::Sdist),
+            Source::Pypi => None,
+            _ if named(".tar.bz2") => Some(ArchiveKind::CondaBzip2),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    CondaForge { subdir: String },
+    Pypi,
+    Url(Url),
+}
+
+impl FromStr for Source {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "pypi" {
+            return Ok(Self::Pypi);
+        }
+        if let Some(subdir) = text.strip_prefix("conda-forge/") {
+            return Ok(Self::CondaForge { subdir: subdir.parse::<FileName>()?.0 });
+        }
+        match Url::parse(text) {
+            // Sources are copied into receipts and bundles.
+            Ok(url) if !url.username().is_empty() || url.password().is_some() => {
+                Err("a source must not hold credentials".to_owned())
+            }
+            Ok(url) if ["http", "https", "file"].contains(&url.scheme()) => Ok(Self::Url(url)),
+            _ => Err("a source is `pypi`, `conda-forge/SUBDIR` or the file's URL".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CondaForge { subdir } => write!(f, "conda-forge/{subdir}"),
+            Self::Pypi => f.write_str("pypi"),
+            Self::Url(url) => url.fmt(f),
+        }
+    }
+}
+
+serde_as_text!(Source);
+
+/// A name that is safe as one part of a path or an address.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileName(String);
+
+impl FileName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for FileName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let plain = |c: char| c.is_ascii_alphanumeric() || "._-+!".contains(c);
+        if (1..=200).contains(&text.len()) && !text.starts_with('.') && text.chars().all(plain) {
+            Ok(Self(text.to_owned()))
+        } else {
+            Err(format!("`{text}` is not a plain file name"))
+        }
+    }
+}
+
+impl fmt::Display for FileName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+serde_as_text!(FileName);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Sha256(pub [u8; 32]);
+
+impl FromStr for Sha256 {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut bytes = [0; 32];
+        hex::decode_to_slice(text, &mut bytes)
+            .map_err(|_| format!("`{text}` is not a SHA-256: expected 64 hexadecimal digits"))?;
+        Ok(Self(bytes))
+    }
+}
+
+impl fmt::Display for Sha256 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+serde_as_text!(Sha256);
+
+/// A Python project's name as PyPI compares it.
+pub fn project_name(name: &str) -> String {
+    let words = name.split(['-', '_', '.']).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_ascii_lowercase()
+}

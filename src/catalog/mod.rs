@@ -1,0 +1,79 @@
+//! What we know about frameworks, toolkits, GPUs and drivers: the manifests, as validated types.
+
+mod entries;
+pub mod gpus;
+mod load;
+mod lock;
+mod target;
+
+use std::collections::BTreeMap;
+
+pub use entries::*;
+pub use load::FORMAT;
+pub use lock::{ArchiveKind, Artifact, FileName, Lock, Sha256, Source, project_name};
+pub use target::{Capability, Platform};
+
+use crate::version::Version;
+
+/// Releases, toolkits, cuDNNs and Pythons are each sorted from old to new.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub frameworks: Vec<Framework>,
+    pub releases: Vec<Release>,
+    pub toolkits: Vec<Toolkit>,
+    pub cudnns: Vec<Cudnn>,
+    pub pythons: Vec<Python>,
+    pub architectures: Vec<Architecture>,
+    pub known_failures: Vec<KnownFailure>,
+    /// Projects that began as source only, and the day by which each had a wheel.
+    pub first_wheels: BTreeMap<String, String>,
+    own_locks: BTreeMap<String, Lock>,
+}
+
+impl Catalog {
+    /// Finds a framework by any of its names.
+    pub fn framework(&self, name: &str) -> Option<&Framework> {
+        let name = project_name(name);
+        self.frameworks.iter().find(|framework| framework.names().any(|known| known == name))
+    }
+
+    pub fn releases_of<'a>(&'a self, framework: &'a Framework) -> impl Iterator<Item = &'a Release> {
+        self.releases.iter().filter(|release| release.framework == framework.name)
+    }
+
+    pub fn toolkit(&self, series: &Version) -> Option<&Toolkit> {
+        self.toolkits.iter().find(|toolkit| toolkit.version.series() == series.series())
+    }
+
+    pub fn python(&self, series: &Version) -> Option<&Python> {
+        self.pythons.iter().find(|python| python.version.series() == series.series())
+    }
+
+    pub fn architecture(&self, capability: Capability) -> Option<&Architecture> {
+        self.architectures.iter().find(|known| known.capability.contains(&capability.version()))
+    }
+}
+
+impl Framework {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.short, &self.name].into_iter().chain(&self.aliases).map(String::as_str)
+    }
+
+    /// `tf-2.0`: the SPEC of a version's series, and its environment's default name.
+    pub fn spec(&self, version: &Version) -> String {
+        format!("{}-{}", self.short, version.series())
+    }
+}
+
+impl Toolkit {
+    /// `cuda-10.0`
+    pub fn spec(&self) -> String {
+        format!("cuda-{}", self.version.series())
+    }
+}
+
+impl Cudnn {
+    pub fn serves(&self, toolkit: &Toolkit) -> bool {
+        toolkit.version.starts_with(&self.cuda)
+    }
+}

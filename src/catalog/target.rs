@@ -1,0 +1,106 @@
+//! What code is built for: a platform, and a GPU's compute capability.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::text::serde_as_text;
+use crate::version::Version;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Platform {
+    Linux64,
+    Win64,
+    /// One that we can name in a refusal, but have no builds for.
+    Other(String),
+}
+
+impl Platform {
+    pub fn current() -> Self {
+        match (std::env::consts::OS, std::env::consts::ARCH) {
+            ("linux", "x86_64") => Self::Linux64,
+            ("windows", "x86_64") => Self::Win64,
+            ("windows", arch) => Self::Other(format!("win-{arch}")),
+            ("macos", arch) => Self::Other(format!("osx-{arch}")),
+            (os, arch) => Self::Other(format!("{os}-{arch}")),
+        }
+    }
+}
+
+impl FromStr for Platform {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_ascii_lowercase();
+        match name.split_once('-') {
+            Some(("linux", "64" | "x86_64")) => Ok(Self::Linux64),
+            Some(("win", "64" | "amd64" | "x86_64")) => Ok(Self::Win64),
+            Some(("linux" | "win" | "osx", _)) => Ok(Self::Other(name)),
+            _ => Err(format!("`{text}` is not a platform: expected linux-64 or win-64")),
+        }
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Linux64 => "linux-64",
+            Self::Win64 => "win-64",
+            Self::Other(name) => name,
+        })
+    }
+}
+
+serde_as_text!(Platform);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Capability {
+    pub major: u32,
+    pub minor: u32,
+}
+
+impl Capability {
+    /// From the number in `sm_86`.
+    pub fn from_sm(number: u32) -> Self {
+        Self { major: number / 10, minor: number % 10 }
+    }
+
+    /// Native code also runs on later minors of its major, and on nothing else.
+    pub fn runs_native(self, targets: &[Self]) -> bool {
+        targets.iter().any(|target| target.major == self.major && target.minor <= self.minor)
+    }
+
+    /// PTX compiles for its own capability and any later one.
+    pub fn compiles_ptx(self, targets: &[Self]) -> bool {
+        targets.iter().any(|target| *target <= self)
+    }
+
+    pub fn version(self) -> Version {
+        Version::new(&[self.major, self.minor])
+    }
+}
+
+impl FromStr for Capability {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_ascii_lowercase();
+        let digits = lower.trim_start_matches("sm_").trim_start_matches("compute_");
+        let parsed = match digits.split_once('.') {
+            Some((major, minor)) => {
+                major.parse().ok().zip(minor.parse().ok()).map(|(major, minor)| Self { major, minor })
+            }
+            None => digits.parse().ok().filter(|number| *number >= 20).map(Self::from_sm),
+        };
+        parsed
+            .filter(|parsed| (1..100).contains(&parsed.major) && parsed.minor < 10)
+            .ok_or_else(|| format!("`{text}` is not a compute capability: expected one such as 8.6"))
+    }
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+serde_as_text!(Capability);

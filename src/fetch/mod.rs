@@ -1,0 +1,181 @@
+//! One downloader for every source: a file's identity goes in, and verified bytes come out.
+
+mod download;
+mod http;
+pub mod index;
+mod mirror;
+mod settings;
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+pub use download::Download;
+use http::Http;
+pub use http::hide_addresses;
+pub use mirror::Mirror;
+pub use settings::Settings;
+use url::Url;
+
+use crate::catalog::{Artifact, Source};
+use crate::error::{Error, Result};
+use crate::process::Process;
+use crate::store::Store;
+use crate::ui::Ui;
+
+/// Bytes with the wrong hash are fetched this many times before we blame the source.
+const HASH_ATTEMPTS: usize = 3;
+/// The limit for a download whose size no lock states.
+const MAX_UNSIZED_BYTES: u64 = 8 << 30;
+
+/// Where files may come from.
+#[derive(Debug, Default)]
+pub struct Sources {
+    pub mirror: Option<Mirror>,
+    pub offline: bool,
+}
+
+/// Where one file's bytes are.
+#[derive(Clone, Debug)]
+enum Location {
+    Web(Url),
+    Disk { path: PathBuf, start: u64, length: u64 },
+}
+
+pub struct Fetcher<'a> {
+    pub sources: &'a Sources,
+    process: &'a Process,
+    store: &'a Store,
+    ui: &'a Ui,
+    settings: OnceLock<Settings>,
+    http: OnceLock<Result<Http>>,
+    /// The first failure, which stops every other download.
+    failure: OnceLock<Error>,
+}
+
+/// Gives PyPI's address, when a file is needed from there and the user has set no other index.
+pub type DefaultIndex<'a> = &'a dyn Fn() -> Result<Url>;
+
+impl<'a> Fetcher<'a> {
+    pub fn new(sources: &'a Sources, process: &'a Process, store: &'a Store, ui: &'a Ui) -> Self {
+        let (settings, http, failure) = Default::default();
+        Self { sources, process, store, ui, settings, http, failure }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.settings.get_or_init(|| Settings::read(self.process, self.ui))
+    }
+
+    fn http(&self) -> Result<&Http> {
+        if self.sources.offline {
+            return Err(Error::failed("offline", "a download is needed, and the network is switched off")
+                .hint("leave out --offline and CUDAENV_OFFLINE, or give a bundle on disk with --mirror"));
+        }
+        let http = self.http.get_or_init(|| Http::new(self.settings(), self.process, self.ui));
+        http.as_ref().map_err(Error::clone)
+    }
+
+    /// Stops the downloads that are under way. Returns the first failure, which caused the others.
+    pub fn abort(&self, error: Error) -> Error {
+        self.failure.get_or_init(|| error).clone()
+    }
+
+    /// Streams a file into `consume`, and returns its result only once the hash has matched.
+    /// `consume` runs again after corrupt bytes, so it must start afresh each time.
+    pub fn fetch<T>(
+        &self,
+        artifact: &Artifact,
+        default_index: DefaultIndex<'_>,
+        mut consume: impl FnMut(&mut Download<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let location = self.locate(artifact, default_index)?;
+        let mut attempt = 1;
+        loop {
+            let mut download = Download::start(self, artifact, &location)?;
+            let result = consume(&mut download);
+            if let Some(error) = result.as_ref().err().filter(|error| error.id == "disk-full") {
+                return Err(error.clone());
+            }
+            // A decoder's complaint counts only if the bytes are the right ones.
+            let (found, size) = download.finish()?;
+            if found == artifact.sha256 {
+                return result;
+            }
+            if attempt == HASH_ATTEMPTS {
+                let expected_size = artifact.size.map(|size| format!(" ({size} bytes)")).unwrap_or_default();
+                return Err(Error::failed(
+                    "hash-mismatch",
+                    format!("{} from {location} has the wrong SHA-256", artifact.name),
+                )
+                .detail(format!("expected {}{expected_size}", artifact.sha256))
+                .detail(format!("received {found} ({size} bytes)"))
+                .hint("nothing from it was installed; that source holds a damaged or different file, so try another"));
+            }
+            self.ui.warn(format!("{} arrived damaged; fetching it again", artifact.name));
+            attempt += 1;
+        }
+    }
+
+    /// Fetches a file as it is. Nothing appears at `path` until it is verified.
+    pub fn fetch_to(&self, artifact: &Artifact, default_index: DefaultIndex<'_>, path: &Path) -> Result<()> {
+        let unverified = path.with_added_extension(format!("{}.unverified", std::process::id()));
+        let fetched = self.fetch(artifact, default_index, |download| {
+            Ok(io::copy(&mut io::BufReader::with_capacity(1 << 18, download), &mut fs_err::File::create(&unverified)?)?)
+        });
+        let placed = fetched.and_then(|_| Ok(fs_err::rename(&unverified, path)?));
+        placed.inspect_err(|_| _ = std::fs::remove_file(&unverified))
+    }
+
+    fn locate(&self, artifact: &Artifact, default_index: DefaultIndex<'_>) -> Result<Location> {
+        if let Some(mirror) = &self.sources.mirror {
+            return mirror.locate(&Mirror::path_of(artifact))?.ok_or_else(|| mirror.lacks(artifact));
+        }
+        let url = match &artifact.source {
+            Source::CondaForge { subdir } => {
+                join(&self.settings().conda_forge(), &format!("{subdir}/{}", artifact.name))
+            }
+            Source::Pypi => index::find(self, artifact, default_index)?,
+            Source::Url(url) => url.clone(),
+        };
+        match url.to_file_path().ok().filter(|_| url.scheme() == "file") {
+            Some(path) => Ok(Location::Disk { length: fs_err::metadata(&path)?.len(), path, start: 0 }),
+            None => Ok(Location::Web(url)),
+        }
+    }
+
+    /// Reads a small file that has no hash, such as an index page. `None` if it is not there.
+    pub fn page(&self, url: &Url, accept: &str, limit: u64) -> Result<Option<http::Page>> {
+        self.http()?.page(self, url, accept, limit)
+    }
+
+    /// Reads a small file from the mirror, if there is a mirror and it has the file.
+    pub fn read_from_mirror(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        const LIMIT: u64 = 64 << 20;
+        match self.sources.mirror.as_ref().map(|mirror| mirror.locate(path)).transpose()?.flatten() {
+            None => Ok(None),
+            Some(Location::Web(url)) => Ok(self.page(&url, "*/*", LIMIT)?.map(|page| page.body)),
+            Some(Location::Disk { path, start, length }) => {
+                let mut bytes = Vec::new();
+                download::open_part(&path, start, length.min(LIMIT))?.read_to_end(&mut bytes)?;
+                Ok(Some(bytes))
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Web(url) => f.write_str(&http::server(url)),
+            Self::Disk { path, .. } => path.display().fmt(f),
+        }
+    }
+}
+
+/// Adds to an address's path, keeping its last part and its query, which `Url::join` would drop.
+pub fn join(base: &Url, path: &str) -> Url {
+    let mut url = base.clone();
+    // Some servers read a plus sign in a path as a space.
+    url.set_path(&format!("{}/{}", base.path().trim_end_matches('/'), path.replace('+', "%2B")));
+    url
+}

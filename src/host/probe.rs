@@ -1,0 +1,41 @@
+//! Runs a program that may never return. A wedged driver blocks its callers beyond even SIGKILL.
+
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+/// Long enough for a server whose GPUs must first wake up.
+pub const PATIENCE: Duration = Duration::from_secs(8);
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+
+pub enum Outcome {
+    Exited(ExitStatus, String),
+    Hung,
+}
+
+/// Runs `command`, collecting both of its output streams as one.
+pub fn run(mut command: Command) -> io::Result<Outcome> {
+    let (reader, writer) = io::pipe()?;
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
+    let mut child = command.spawn()?;
+    // Our copies of the pipe's writing end would keep it open.
+    drop(command);
+
+    let group = Pid::from_child(&child);
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut output = Vec::new();
+        let read = reader.take(MAX_OUTPUT_BYTES).read_to_end(&mut output);
+        let output = String::from_utf8_lossy(&output).into_owned();
+        _ = sender.send(read.and(child.wait()).map(|status| Outcome::Exited(status, output)));
+    });
+    receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+        _ = kill_process_group(group, Signal::KILL);
+        Ok(Outcome::Hung)
+    })
+}

@@ -1,0 +1,36 @@
+//! The operating system and the CPU.
+
+use std::fs;
+use std::path::Path;
+
+use crate::version::Version;
+
+pub fn name(root: &Path) -> Option<String> {
+    let read = |path: &str| fs::read_to_string(root.join(path)).ok();
+    let text = read("etc/os-release").or_else(|| read("usr/lib/os-release"))?;
+    let name = text.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="))?;
+    Some(name.trim_matches(['"', '\'']).to_owned())
+}
+
+pub fn is_wsl(root: &Path) -> bool {
+    fs::read_to_string(root.join("proc/sys/kernel/osrelease"))
+        .is_ok_and(|release| release.to_ascii_lowercase().contains("microsoft"))
+}
+
+pub fn glibc() -> Option<Version> {
+    cfg_select! {
+        all(target_os = "linux", target_env = "gnu") => {
+            // SAFETY: glibc returns a pointer to a static, terminated string.
+            let version = unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) };
+            version.to_str().ok()?.parse().ok()
+        }
+        _ => { None }
+    }
+}
+
+pub fn avx() -> Option<bool> {
+    cfg_select! {
+        target_arch = "x86_64" => { Some(is_x86_feature_detected!("avx")) }
+        _ => { None }
+    }
+}

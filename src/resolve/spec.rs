@@ -1,0 +1,78 @@
+//! What the user asks for: a SPEC, and the flags that narrow it.
+
+use std::fmt;
+
+use crate::catalog::{Catalog, Framework};
+use crate::error::{Error, Result};
+use crate::text;
+use crate::version::{Range, Version};
+
+const TOOLKIT_NAMES: [&str; 3] = ["", "cuda", "cudatoolkit"];
+
+#[derive(Clone, Debug)]
+pub struct Request<'a> {
+    pub spec: Spec<'a>,
+    pub python: Option<Version>,
+    pub cuda: Option<Version>,
+    pub cudnn: Option<Version>,
+}
+
+impl<'a> From<Spec<'a>> for Request<'a> {
+    fn from(spec: Spec<'a>) -> Self {
+        Self { spec, python: None, cuda: None, cudnn: None }
+    }
+}
+
+/// Versions of a framework or, without one, of the toolkit.
+#[derive(Clone, Debug)]
+pub struct Spec<'a> {
+    pub framework: Option<&'a Framework>,
+    pub range: Range,
+}
+
+impl<'a> Spec<'a> {
+    pub fn parse(text: &str, catalog: &'a Catalog) -> Result<Self> {
+        let (name, range) = split(text);
+        let invalid = |id, problem: String| Error::bad_input(id, problem);
+        let examples = "a SPEC looks like tf-2.0, 'tf>=2.4,<2.11' or cuda-10.0; see `cudaenv list --available`";
+
+        let framework = catalog.framework(&name);
+        if framework.is_none() && !TOOLKIT_NAMES.contains(&name.as_str()) {
+            let known = catalog.frameworks.iter().flat_map(Framework::names).chain(["cuda"]);
+            let error = invalid("unknown-release", format!("`{name}` is not something that cudaenv installs"));
+            return Err(error.hint(match text::nearest(&name, known) {
+                Some(near) => format!("did you mean `{}`?", join(near, &range)),
+                None => examples.to_owned(),
+            }));
+        }
+        match range.parse() {
+            Ok(parsed) if !text.trim().is_empty() => Ok(Self { framework, range: parsed }),
+            Ok(_) => Err(invalid("bad-spec", "the SPEC is empty".to_owned()).hint(examples)),
+            Err(problem) => Err(invalid("bad-spec", problem).hint(examples)),
+        }
+    }
+}
+
+impl fmt::Display for Spec<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.framework.map_or("cuda", |framework| &framework.short);
+        f.write_str(&join(name, &self.range.to_string()))
+    }
+}
+
+/// Cuts `TF2.0`, `tensorflow-gpu==2.0` or `tensorflow[and-cuda]>=2.15` into a name and a range.
+pub fn split(text: &str) -> (String, String) {
+    let mut text = text.trim().to_ascii_lowercase();
+    if let Some((open, close)) = text.find('[').zip(text.find(']')).filter(|(open, close)| open < close) {
+        text.replace_range(open..=close, "");
+    }
+    let start = text.find(|c: char| c.is_ascii_digit() || "<>=!~".contains(c)).unwrap_or(text.len());
+    let (name, range) = text.split_at(start);
+    let name = name.strip_suffix("-v").unwrap_or(name).trim_end_matches(['-', '_', ' ', '@', '/']);
+    (name.to_owned(), range.to_owned())
+}
+
+fn join(name: &str, range: &str) -> String {
+    let dash = if range.starts_with(|c: char| c.is_ascii_digit()) { "-" } else { "" };
+    format!("{name}{dash}{range}")
+}

@@ -1,0 +1,178 @@
+//! The folder that holds everything. `docs/architecture.md` shows its layout.
+//!
+//! Locks spare concurrent commands from repeating each other's work. Safety does not rest on them,
+//! because on some network file systems they exclude nobody: all that becomes visible does so
+//! through one rename.
+
+mod environment;
+pub mod gc;
+mod lock;
+mod package;
+mod receipt;
+mod staging;
+pub mod usage;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use environment::{Environment, Name};
+pub use lock::Guard;
+pub use package::{FileRecord, Package};
+pub use receipt::{Blueprint, Inventory, PythonPart, Receipt};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+pub use staging::Staging;
+
+use crate::catalog::Sha256;
+use crate::error::{Error, Result};
+use crate::process::Process;
+use crate::ui::Ui;
+
+/// The version of every JSON file in a store or bundle.
+pub const FORMAT: u32 = 1;
+
+const ENVS: &str = "envs";
+const PACKAGES: &str = "packages";
+const DOWNLOADS: &str = "downloads";
+const STAGING: &str = "staging";
+const LOCKS: &str = "locks";
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    /// Finds the store, and creates nothing.
+    pub fn locate(process: &Process) -> Result<Self> {
+        let user = || {
+            directories::BaseDirs::new().ok_or_else(|| {
+                Error::failed("no-store", "you have no home folder").hint("set CUDAENV_HOME to a folder for the store")
+            })
+        };
+        let root = match process.path("CUDAENV_HOME") {
+            // Quotes, Dockerfiles and unit files leave a tilde unexpanded.
+            Some(path) => match path.strip_prefix("~") {
+                Ok(rest) => user()?.home_dir().join(rest),
+                Err(_) => path,
+            },
+            None => user()?.data_local_dir().join("cudaenv"),
+        };
+        Self::at(&root)
+    }
+
+    pub fn at(root: &Path) -> Result<Self> {
+        let root: PathBuf = std::path::absolute(root)?.components().collect();
+        match unusable(&root) {
+            None => Ok(Self { root }),
+            Some(why) => Err(Error::bad_input("bad-store-path", format!("the store cannot be {}", root.display()))
+                .detail(why)
+                .hint("set CUDAENV_HOME to another folder")),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Readies the store for a change, and clears away what killed commands left behind.
+    pub fn begin(&self, ui: &Ui) -> Result<Staging> {
+        self.begin_with(ui, lock::Mode::Shared)
+    }
+
+    fn begin_with(&self, ui: &Ui, mode: lock::Mode) -> Result<Staging> {
+        let begin = || -> io::Result<Staging> {
+            for folder in [ENVS, PACKAGES, DOWNLOADS, STAGING, LOCKS] {
+                fs_err::create_dir_all(self.root.join(folder))?;
+            }
+            let guard = Guard::take(&self.root.join(LOCKS).join("store"), mode, "the store", ui)?;
+            staging::sweep(self);
+            Staging::create(self, guard)
+        };
+        begin().map_err(|error| {
+            Error::failed("store-unwritable", format!("cannot write to the store at {}", self.root.display()))
+                .detail(error)
+                .hint("set CUDAENV_HOME to a folder that you can write to, on a disk with room")
+        })
+    }
+
+    /// Waits until no other command is fetching or building this package.
+    pub fn lock_package(&self, key: Sha256, title: &str, ui: &Ui) -> Result<Guard> {
+        Ok(Guard::take(&self.root.join(LOCKS).join(key.to_string()), lock::Mode::Exclusive, title, ui)?)
+    }
+
+    /// Waits until no other command is changing this environment.
+    pub fn lock_environment(&self, name: &Name, ui: &Ui) -> Result<Guard> {
+        let path = self.root.join(LOCKS).join(format!("env-{name}"));
+        Ok(Guard::take(&path, lock::Mode::Exclusive, name.as_str(), ui)?)
+    }
+
+    /// Where the bytes of an unfinished download wait for the next attempt.
+    pub fn partial_download(&self, sha256: Sha256) -> PathBuf {
+        self.root.join(DOWNLOADS).join(format!("{sha256}.part"))
+    }
+
+    pub fn free_bytes(&self) -> Option<u64> {
+        let disk = rustix::fs::statvfs(&self.root).ok().filter(|disk| disk.f_blocks > 0)?;
+        Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    /// The names in one of the store's folders. A folder that is not there is empty.
+    fn names_in(&self, folder: &str) -> Result<Vec<String>> {
+        let entries = match fs_err::read_dir(self.root.join(folder)) {
+            Err(error) if is_absent(&error) => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        let mut names = Vec::new();
+        for entry in entries {
+            names.extend(entry?.file_name().into_string());
+        }
+        Ok(names)
+    }
+}
+
+/// Why no environment could work under this path.
+fn unusable(root: &Path) -> Option<&'static str> {
+    let Some(text) = root.to_str() else { return Some("its path is not valid UTF-8") };
+    let expands = |token: &&str| text.contains(&format!("${token}")) || text.contains(&format!("${{{token}}}"));
+    if text.contains([':', ';']) {
+        Some("a colon or semicolon would cut its path in two in PATH and LD_LIBRARY_PATH")
+    } else if text.contains(char::is_control) {
+        Some("its path holds a control character")
+    } else if ["ORIGIN", "LIB", "PLATFORM"].iter().any(expands) {
+        Some("the library loader would expand $ORIGIN, $LIB or $PLATFORM in its path")
+    } else {
+        None
+    }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Serializes `content` behind the format's version.
+pub fn to_json(content: &impl Serialize) -> Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Versioned<'a, T> {
+        format: u32,
+        #[serde(flatten)]
+        content: &'a T,
+    }
+    Ok(serde_json::to_vec(&Versioned { format: FORMAT, content }).map_err(io::Error::from)?)
+}
+
+/// Reads what [`to_json`] wrote. `origin` names the file in errors.
+pub fn from_json<T: DeserializeOwned>(bytes: &[u8], origin: &Path) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let damaged = |error| Error::failed("damaged-file", format!("{} is damaged", origin.display())).detail(error);
+    let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
+    if format > FORMAT {
+        return Err(Error::failed("newer-format", format!("a newer cudaenv wrote {}", origin.display()))
+            .detail(format!("its format is {format}, and this version reads up to {FORMAT}"))
+            .hint("upgrade cudaenv"));
+    }
+    serde_json::from_slice(bytes).map_err(damaged)
+}

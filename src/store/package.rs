@@ -1,0 +1,143 @@
+//! Verified archives, unpacked once and shared by every environment through hard links.
+
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{PACKAGES, Staging, Store, from_json, to_json, usage};
+use crate::catalog::Sha256;
+use crate::error::Result;
+
+const FILES: &str = "files";
+const INDEX: &str = "index.json";
+const SUMMARY: &str = "summary.json";
+
+/// A file or symbolic link as we wrote it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileRecord {
+    pub path: String,
+    pub size: u64,
+    pub mtime: i64,
+    /// XXH3 finds accidents at the speed of the disk. Downloads are judged by SHA-256.
+    pub xxh3: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub executable: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+}
+
+impl FileRecord {
+    /// Whether the file under `root` seems untouched, judged without reading it.
+    fn looks_intact(&self, root: &Path) -> bool {
+        // Links are made anew from their records, so those on disk do not matter.
+        self.link.is_some()
+            || root.join(&self.path).symlink_metadata().is_ok_and(|found| {
+                found.is_file() && self.has_mode_of(&found) && found.len() == self.size && found.mtime() == self.mtime
+            })
+    }
+
+    fn has_mode_of(&self, found: &std::fs::Metadata) -> bool {
+        !self.executable || found.mode() & 0o100 != 0
+    }
+
+    /// Whether the file under `root` has the recorded content.
+    pub fn is_intact(&self, root: &Path) -> io::Result<bool> {
+        let path = root.join(&self.path);
+        let found = path.symlink_metadata()?;
+        if let Some(target) = &self.link {
+            return Ok(found.is_symlink() && path.read_link()? == Path::new(target));
+        }
+        if !found.is_file() || found.len() != self.size || !self.has_mode_of(&found) {
+            return Ok(false);
+        }
+        let mut file = std::fs::File::open(path)?;
+        let (mut hasher, mut buffer) = (Xxh3::new(), vec![0; self.size.clamp(1, 1 << 18) as usize]);
+        loop {
+            match file.read(&mut buffer)? {
+                0 => return Ok(hasher.digest() == self.xxh3),
+                count => hasher.update(&buffer[..count]),
+            }
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Package {
+    #[serde(skip)]
+    pub root: PathBuf,
+    pub files: Vec<FileRecord>,
+}
+
+/// Kept apart from the index so that `list` reads little.
+#[derive(Serialize, Deserialize)]
+struct Summary {
+    disk_bytes: u64,
+}
+
+impl Package {
+    /// Where in a staged folder the files of a package go.
+    pub fn files_in(staged: &Path) -> PathBuf {
+        staged.join(FILES)
+    }
+
+    pub fn read(&self, path: &str) -> Result<Vec<u8>> {
+        Ok(fs_err::read(self.root.join(path))?)
+    }
+
+    /// An edit in an environment reaches the package through the hard link, and shows in its
+    /// time or size. `thorough` reads every file as well.
+    pub fn is_intact(&self, thorough: bool) -> bool {
+        self.files.iter().all(|file| {
+            let reads_right = || file.link.is_some() || file.is_intact(&self.root).unwrap_or(false);
+            // A file that was only touched, or copied without its time, is still good.
+            if thorough { reads_right() } else { file.looks_intact(&self.root) || reads_right() }
+        })
+    }
+}
+
+impl Store {
+    pub(super) fn package_folder(&self, key: Sha256) -> PathBuf {
+        self.root.join(PACKAGES).join(key.to_string())
+    }
+
+    pub fn has_package(&self, key: Sha256) -> bool {
+        self.package_folder(key).exists()
+    }
+
+    pub fn package(&self, key: Sha256) -> Result<Package> {
+        let folder = self.package_folder(key);
+        let index = folder.join(INDEX);
+        Ok(Package { root: folder.join(FILES), ..from_json(&fs_err::read(&index)?, &index)? })
+    }
+
+    pub(super) fn package_keys(&self) -> Result<Vec<Sha256>> {
+        Ok(self.names_in(PACKAGES)?.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    pub(super) fn package_bytes(&self, key: Sha256) -> Option<u64> {
+        let path = self.package_folder(key).join(SUMMARY);
+        from_json(&std::fs::read(&path).ok()?, &path).ok().map(|summary: Summary| summary.disk_bytes)
+    }
+
+    /// Makes a staged package visible. If another command got there first, its copy stands.
+    pub fn commit_package(&self, key: Sha256, staged: &Path, files: Vec<FileRecord>) -> Result<Package> {
+        let folder = self.package_folder(key);
+        let package = Package { root: folder.join(FILES), files };
+        let index = to_json(&package)?;
+        let disk_bytes = usage::of_files(&package.files) + usage::of_folders(&package.files) + index.len() as u64;
+        fs_err::write(staged.join(INDEX), index)?;
+        fs_err::write(staged.join(SUMMARY), to_json(&Summary { disk_bytes })?)?;
+        match fs_err::rename(staged, &folder) {
+            Ok(()) => Ok(package),
+            Err(_) if folder.exists() => self.package(key),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub fn discard_package(&self, key: Sha256, staging: &Staging) -> Result<()> {
+        staging.discard(&self.package_folder(key))
+    }
+}

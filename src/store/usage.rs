@@ -1,0 +1,97 @@
+//! Disk use, with a hard-linked file counted once. It comes from records, so it is quick.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use super::{DOWNLOADS, Environment, FileRecord, Store};
+use crate::catalog::{Sha256, project_name};
+use crate::error::Result;
+
+const BLOCK: u64 = 4096;
+
+pub fn of_file(size: u64) -> u64 {
+    size.next_multiple_of(BLOCK)
+}
+
+pub fn of_files<'a>(files: impl IntoIterator<Item = &'a FileRecord>) -> u64 {
+    files.into_iter().map(|file| of_file(file.size)).sum()
+}
+
+pub fn of_folders<'a>(files: impl IntoIterator<Item = &'a FileRecord>) -> u64 {
+    let mut folders = HashSet::new();
+    for file in files {
+        let mut path = file.path.as_str();
+        while let Some((parent, _)) = path.rsplit_once('/').filter(|(parent, _)| folders.insert(*parent)) {
+            path = parent;
+        }
+    }
+    folders.len() as u64 * BLOCK
+}
+
+#[derive(Debug, Default, serde::Serialize)]
+pub struct Usage {
+    pub total_bytes: u64,
+    /// What `gc` would free.
+    pub unused_bytes: u64,
+}
+
+/// A Python package in an environment, whoever installed it.
+pub struct Distribution {
+    pub project: String,
+    pub folder: std::path::PathBuf,
+}
+
+impl Environment {
+    /// The packages that the user installed, or installed over ours.
+    pub fn added_packages(&self) -> Vec<Distribution> {
+        let Some(python) = &self.receipt.blueprint.set.python else { return Vec::new() };
+        let entries = std::fs::read_dir(self.path.join(Self::site_packages(python)));
+        let added = entries.into_iter().flatten().flatten().filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let stem = name.strip_suffix(".dist-info").or_else(|| name.strip_suffix(".egg-info"))?;
+            let installer = std::fs::read(entry.path().join("INSTALLER"));
+            // One of ours that has lost that file is damaged, not replaced.
+            let is_theirs = installer.map_or(name.ends_with(".egg-info"), |name| !name.starts_with(b"cudaenv"));
+            is_theirs.then(|| Distribution {
+                project: project_name(stem.split('-').next().unwrap_or(stem)),
+                folder: entry.path(),
+            })
+        });
+        added.collect()
+    }
+
+    /// The size of [`Self::added_packages`], by their own records.
+    pub fn added_bytes(&self) -> u64 {
+        let size = |folder: &Path| -> u64 {
+            let record = std::fs::read_to_string(folder.join("RECORD")).unwrap_or_default();
+            // Compiled files are listed without a size.
+            record
+                .lines()
+                .map(|line| line.rsplit(',').next().and_then(|it| it.parse().ok()).map_or(BLOCK, of_file))
+                .sum()
+        };
+        self.added_packages().iter().map(|added| size(&added.folder)).sum()
+    }
+}
+
+impl Store {
+    /// `added` is the sum of the environments' [`Environment::added_bytes`].
+    pub fn usage(&self, environments: &[Environment], added: u64) -> Result<Usage> {
+        let used: BTreeSet<&Sha256> = environments.iter().flat_map(|it| &it.receipt.packages).collect();
+        let own: u64 = environments.iter().map(|it| it.receipt.own_bytes).sum();
+        let mut usage = Usage { total_bytes: own + added, unused_bytes: 0 };
+        let packages = self.package_keys()?.into_iter().map(|key| (used.contains(&key), self.package_bytes(key)));
+        let partial = self.partial_downloads()?.into_iter().map(|(_, bytes)| (false, Some(bytes)));
+        for (is_used, bytes) in packages.chain(partial) {
+            usage.total_bytes += bytes.unwrap_or(0);
+            usage.unused_bytes += bytes.filter(|_| !is_used).unwrap_or(0);
+        }
+        Ok(usage)
+    }
+
+    pub(super) fn partial_downloads(&self) -> Result<Vec<(Sha256, u64)>> {
+        let names = self.names_in(DOWNLOADS)?;
+        let keys = names.iter().filter_map(|name| name.strip_suffix(".part")?.parse().ok());
+        Ok(keys.filter_map(|key| Some((key, self.partial_download(key).metadata().ok()?.len()))).collect())
+    }
+}

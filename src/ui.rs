@@ -1,0 +1,144 @@
+//! Everything that reaches the terminal. Data goes to standard output, all else to standard error.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
+
+use console::{Style, Term};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::text::printable;
+
+const JSON_SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    Quiet,
+    #[default]
+    Normal,
+    Verbose,
+}
+
+#[derive(Default)]
+pub struct Ui {
+    verbosity: Verbosity,
+    pub json: bool,
+    bars: OnceLock<MultiProgress>,
+}
+
+impl Ui {
+    pub fn new(verbosity: Verbosity, json: bool) -> Self {
+        Self { verbosity, json, bars: OnceLock::new() }
+    }
+
+    /// Prints a command's result: `report` under `--json`, else what `text` makes.
+    pub fn report(&self, report: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        #[derive(Serialize)]
+        struct Versioned<'a, T> {
+            schema: u32,
+            #[serde(flatten)]
+            report: &'a T,
+        }
+        let text = if self.json {
+            let versioned = Versioned { schema: JSON_SCHEMA, report };
+            serde_json::to_string_pretty(&versioned).map_err(io::Error::from)?
+        } else {
+            printable(&text())
+        };
+        if text.is_empty() { Ok(()) } else { self.output(&(text + "\n")) }
+    }
+
+    /// Prints text exactly. A reader that has gone away is no failure.
+    pub fn output(&self, text: &str) -> Result<()> {
+        let mut stdout = io::stdout().lock();
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn say(&self, message: impl Display) {
+        self.line(Verbosity::Normal, "", Style::new(), message);
+    }
+
+    pub fn note(&self, message: impl Display) {
+        self.line(Verbosity::Normal, "note: ", Style::new().cyan(), message);
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.line(Verbosity::Normal, "warning: ", Style::new().yellow(), message);
+    }
+
+    pub fn debug(&self, message: impl Display) {
+        self.line(Verbosity::Verbose, "debug: ", Style::new().dim(), message);
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.line(Verbosity::Quiet, "error: ", Style::new().red(), error);
+        for hint in &error.hints {
+            self.line(Verbosity::Quiet, "hint: ", Style::new().cyan(), hint);
+        }
+    }
+
+    fn line(&self, from: Verbosity, label: &str, style: Style, message: impl Display) {
+        if self.verbosity < from {
+            return;
+        }
+        let label = style.for_stderr().bold().apply_to(label);
+        let line = format!("{label}{}\n", printable(&message.to_string()));
+        // There is nowhere left to report a failure to write to standard error.
+        let write = || _ = io::stderr().write_all(line.as_bytes());
+        match self.bars.get() {
+            Some(bars) => bars.suspend(write),
+            None => write(),
+        }
+    }
+
+    /// A bar that shows only on a terminal, and clears itself when dropped.
+    pub fn progress(&self, label: &str, bytes: Option<u64>) -> ProgressBar {
+        let bars = self.bars.get_or_init(|| match self.verbosity {
+            Verbosity::Quiet => MultiProgress::with_draw_target(ProgressDrawTarget::hidden()),
+            _ => MultiProgress::new(),
+        });
+        let template = "{prefix:24!} {bar:24.cyan/dim} {decimal_bytes:>10} of {decimal_total_bytes}";
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let bar = ProgressBar::with_draw_target(bytes, ProgressDrawTarget::hidden())
+            .with_style(style.progress_chars("=> "))
+            .with_prefix(printable(label))
+            .with_finish(ProgressFinish::AndClear);
+        bars.add(bar)
+    }
+
+    pub fn can_ask(&self) -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// Asks on a terminal. Without one, the answer is yes.
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        if !self.can_ask() {
+            return Ok(());
+        }
+        let question = dialoguer::Confirm::new().with_prompt(question).default(true);
+        ask(|| Ok(question.interact_opt()?.filter(|yes| *yes))).map(drop)
+    }
+
+    pub fn choose(&self, question: &str, choices: &[&str]) -> Result<usize> {
+        let menu = dialoguer::Select::new().with_prompt(question).items(choices);
+        ask(|| menu.default(0).max_length(15).interact_opt())
+    }
+}
+
+fn ask<T>(prompt: impl FnOnce() -> dialoguer::Result<Option<T>>) -> Result<T> {
+    // Prompts hide the cursor, and Ctrl-C would leave it hidden. Only the first handler is set.
+    _ = ctrlc::set_handler(|| {
+        _ = Term::stderr().show_cursor();
+        std::process::exit(130);
+    });
+    let answer = prompt().unwrap_or_else(|_| {
+        _ = Term::stderr().show_cursor();
+        None
+    });
+    answer.ok_or_else(|| Error::failed("cancelled", "cancelled; nothing was changed"))
+}
