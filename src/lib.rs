@@ -1,14 +1,20 @@
 //! The inside of the `cudaenv` command. This library serves the binary and `cargo xtask`, and has
 //! no stable API. `docs/architecture.md` is the map.
 
+pub mod activate;
 pub mod catalog;
+pub mod cli;
 pub mod error;
 pub mod fetch;
 pub mod host;
+pub mod install;
+pub mod lab;
 pub mod parallel;
 pub mod process;
 pub mod resolve;
 pub mod store;
 pub mod text;
 pub mod ui;
+pub mod unpack;
+pub mod verify;
 pub mod version;

@@ -103,7 +103,11 @@ pub struct Toolkit {
     pub native: Vec<Capability>,
     /// The CUDA that its ptxas comes from.
     pub ptxas: Option<Version>,
+    /// The newest gcc that its nvcc accepts.
+    pub max_gcc: Option<Version>,
     pub lock: String,
+    /// What `--full` installs in place of `lock`: the same, with nvcc and the headers.
+    pub full_lock: Option<String>,
     #[serde(default)]
     pub checked: Checked,
 }

@@ -150,6 +150,7 @@ impl Catalog {
         each(file, &manifest.cudnn, |it| lock(&it.lock))?;
         each(file, &manifest.toolkit, |it| {
             lock(&it.lock)?;
+            it.full_lock.as_deref().map_or(Ok(()), lock)?;
             let served = self.cudnns.iter().any(|cudnn| cudnn.serves(it));
             require(served, format!("no cuDNN is built for CUDA {}", it.version))
         })?;

@@ -45,7 +45,8 @@ impl From<Error> for Fault {
 impl Http {
     pub fn new(settings: &Settings, process: &Process, ui: &Ui) -> Result<Self> {
         // It fails only if a provider is already installed.
-        _ = rustls::crypto::ring::default_provider().install_default();
+        #[expect(deprecated, reason = "ring builds with nothing but a C compiler, and we fetch public, hashed files")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let seconds = process.var("CUDAENV_HTTP_TIMEOUT").map(|text| {
             text.parse().ok().filter(|seconds| (1..=86_400).contains(seconds)).ok_or_else(|| {
                 Error::bad_input("usage", format!("CUDAENV_HTTP_TIMEOUT is `{text}`")).hint("give a number of seconds")

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Build, Cudnn, Framework, Patch, Platform, Python, Release, Toolkit};
+use crate::catalog::{Build, Checked, Cudnn, Framework, Patch, Platform, Python, Release, Toolkit};
 use crate::version::Version;
 
 #[derive(Clone, Debug)]
@@ -42,6 +42,15 @@ impl Plan<'_> {
             Some(stack) => stack.framework.spec(&stack.release.version),
             None => self.toolkit.spec(),
         }
+    }
+
+    /// How far this very set was checked. The sweep runs each release on Linux, with its usual toolkit.
+    pub fn checked(&self) -> Checked {
+        let Some(stack) = self.stack else { return self.toolkit.checked.min(self.cudnn.checked) };
+        let was_swept = self.platform == Platform::Linux64
+            && self.toolkit.version.series() == stack.release.cuda.series()
+            && stack.lock().is_some();
+        if was_swept { stack.release.checked } else { stack.release.checked.min(Checked::Binaries) }
     }
 
     pub fn set(&self) -> Set {

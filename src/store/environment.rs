@@ -13,6 +13,12 @@ use crate::version::Version;
 
 const RECEIPT: &str = "receipt.json";
 const INVENTORY: &str = "inventory.json";
+const DEFAULT: &str = "default.json";
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct DefaultChoice {
+    name: Option<String>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name(String);
@@ -145,6 +151,19 @@ impl Store {
             staging.discard(&staging.displaced(name.as_str())?)?;
         }
         Ok(true)
+    }
+
+    /// The environment for new shells, if it is still installed.
+    pub fn default_environment(&self) -> Option<Name> {
+        let path = self.root.join(DEFAULT);
+        let choice: DefaultChoice = from_json(&std::fs::read(&path).ok()?, &path).ok()?;
+        choice.name?.parse().ok().filter(|name| self.has_environment(name))
+    }
+
+    pub fn set_default_environment(&self, name: Option<&Name>, staging: &Staging) -> Result<()> {
+        let staged = staging.fresh_path();
+        fs_err::write(&staged, to_json(&DefaultChoice { name: name.map(Name::to_string) })?)?;
+        Ok(fs_err::rename(staged, self.root.join(DEFAULT))?)
     }
 
     /// Finishes what killed commands left undone, for a command that misses an environment.

@@ -72,3 +72,12 @@ pub struct Receipt {
 pub struct Inventory {
     pub packages: BTreeMap<String, Vec<FileRecord>>,
 }
+
+impl Inventory {
+    pub fn add(&mut self, package: &str, record: FileRecord) {
+        match self.packages.get_mut(package) {
+            Some(files) => files.push(record),
+            None => _ = self.packages.insert(package.to_owned(), vec![record]),
+        }
+    }
+}

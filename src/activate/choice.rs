@@ -1,0 +1,90 @@
+//! Which environment a command means, from what was typed or from where it runs.
+
+use std::path::PathBuf;
+
+use super::ACTIVE;
+use crate::error::{Error, Result};
+use crate::process::Process;
+use crate::resolve::spec;
+use crate::store::{Environment, Name, Store};
+use crate::text;
+use crate::version::Version;
+
+/// Names an environment for the folder that holds it and all below.
+pub const PROJECT_FILE: &str = ".cudaenv-version";
+
+/// Finds an installed environment's name from `tf-2.0`, `TF2.0`, `10.0` and the like.
+pub fn name(store: &Store, typed: &str) -> Result<Name> {
+    let exact = || typed.parse().ok().filter(|name| store.has_environment(name));
+    if let Some(name) = exact() {
+        return Ok(name);
+    }
+    store.recover();
+    let names = store.environment_names()?;
+    let usual = usual_name(typed);
+    let is_meant = |name: &&Name| [typed, &usual].iter().any(|it| name.as_str().eq_ignore_ascii_case(it));
+    if let Some(name) = exact().or_else(|| names.iter().find(is_meant).cloned()) {
+        return Ok(name);
+    }
+
+    let mut error = Error::bad_input("unknown-environment", format!("`{typed}` is not installed"));
+    if let Some(near) = text::nearest(&usual, names.iter().map(Name::as_str)) {
+        error = error.hint(format!("did you mean `{near}`? `cudaenv list` shows what is installed"));
+    } else if !names.is_empty() {
+        error = error.hint("`cudaenv list` shows what is installed");
+    }
+    let spec = if usual.ends_with(|c: char| c.is_ascii_digit()) { &usual } else { "tf-2.0" };
+    Err(error.hint(format!("to install a set: cudaenv install {spec}")))
+}
+
+/// The name that an install of this SPEC gets.
+fn usual_name(typed: &str) -> String {
+    let (name, range) = spec::split(typed);
+    let Ok(version) = range.trim_start_matches('=').parse::<Version>() else { return typed.to_owned() };
+    let name = match name.as_str() {
+        "" | "cudatoolkit" => "cuda",
+        // Reading the catalog's aliases would make every `use` several times slower.
+        "tensorflow" | "tensorflow-gpu" | "tf-gpu" => "tf",
+        name => name,
+    };
+    // An exact patch is not taken for another, except of CUDA, which has one for each series.
+    format!("{name}-{}", if name == "cuda" { version.series() } else { version })
+}
+
+pub fn named(store: &Store, typed: &str) -> Result<Environment> {
+    let name = name(store, typed)?;
+    store.environment(&name)?.ok_or_else(|| Error::failed("unknown-environment", format!("{name} was just removed")))
+}
+
+/// The environment named, or else the project's, the active one or the default.
+pub fn environment(store: &Store, process: &Process, typed: Option<&str>) -> Result<Environment> {
+    if let Some(typed) = typed {
+        return named(store, typed);
+    }
+    if let Some((file, typed)) = project()? {
+        return named(store, &typed).map_err(|error| error.detail(format!("{} names it", file.display())));
+    }
+    let typed = process.var(ACTIVE).map(str::to_owned).or_else(|| Some(store.default_environment()?.to_string()));
+    let typed = typed.ok_or_else(|| {
+        Error::bad_input("no-environment", "no environment is named, active or the default")
+            .hint("give a NAME; `cudaenv list` shows what is installed")
+    })?;
+    named(store, &typed)
+}
+
+/// The nearest project file, and the name in it. The name is only ever looked up, never run.
+pub fn project() -> Result<Option<(PathBuf, String)>> {
+    let here = std::env::current_dir().unwrap_or_default();
+    let Some(file) = here.ancestors().map(|folder| folder.join(PROJECT_FILE)).find(|file| file.is_file()) else {
+        return Ok(None);
+    };
+    let content = text::read(&file)?;
+    let mut lines =
+        content.lines().map(|line| line.split('#').next().unwrap_or(line).trim()).filter(|it| !it.is_empty());
+    let is_plain = |name: &&str| name.len() <= 64 && name.chars().all(|c| c.is_alphanumeric() || "._-+=".contains(c));
+    match (lines.next().filter(is_plain), lines.next()) {
+        (Some(name), None) => Ok(Some((file, name.to_owned()))),
+        _ => Err(Error::bad_input("bad-project-file", format!("{} does not hold one name", file.display()))
+            .hint("write an environment's name in it, such as tf-2.0, and nothing else")),
+    }
+}

@@ -1,0 +1,95 @@
+//! One reversible change to a set of variables.
+//!
+//! A shell remembers the change in variables of its own, so that child shells and `run` can undo it
+//! too. `_CUDAENV_CHANGED` lists the names; for each name V, `_CUDAENV_NEW_V` holds `KIND:TEXT`, and
+//! `_CUDAENV_OLD_V` holds `=VALUE`, or nothing if V was unset. Stored `activate` scripts speak this
+//! protocol, so it cannot change. `shell/change.sh` and `variables.rs` each implement it.
+
+pub mod choice;
+mod shell;
+pub mod variables;
+
+use std::path::Path;
+
+pub use shell::{MARKER, Shell};
+
+use crate::store::{Blueprint, Environment, Name};
+
+/// Holds the name of the active environment.
+pub const ACTIVE: &str = "CUDAENV_NAME";
+/// The most that drivers accept. With their default, kernels are evicted and compiled at every start.
+const JIT_CACHE_BYTES: u64 = 4 << 30;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// Puts folders, joined by colons, in front of a search path.
+    Paths(String),
+    /// Puts options in front of the user's own, which therefore win.
+    Words(String),
+    Value(String),
+    Unset,
+}
+
+impl Change {
+    /// As `_CUDAENV_NEW_V` holds it.
+    fn encode(&self) -> String {
+        match self {
+            Self::Paths(text) => format!("paths:{text}"),
+            Self::Words(text) => format!("words:{text}"),
+            Self::Value(text) => format!("value:{text}"),
+            Self::Unset => "unset:".to_owned(),
+        }
+    }
+
+    fn decode(text: &str) -> Option<Self> {
+        match text.split_once(':')? {
+            ("paths", text) => Some(Self::Paths(text.to_owned())),
+            ("words", text) => Some(Self::Words(text.to_owned())),
+            ("value", text) => Some(Self::Value(text.to_owned())),
+            ("unset", _) => Some(Self::Unset),
+            _ => None,
+        }
+    }
+}
+
+/// Applying one first undoes the last, so the empty one is `off`.
+#[derive(Clone, Debug, Default)]
+pub struct Activation {
+    pub changes: Vec<(&'static str, Change)>,
+}
+
+impl Activation {
+    pub fn of(environment: &Environment) -> Self {
+        Self::new(&environment.name, &environment.path, &environment.receipt.blueprint)
+    }
+
+    pub fn new(name: &Name, path: &Path, blueprint: &Blueprint) -> Self {
+        let toolkit = path.join(Environment::TOOLKIT).display().to_string();
+        let python = blueprint.python.as_ref().map(|_| format!("{}/bin:", path.join(Environment::PYTHON).display()));
+        let data_dir = format!("--xla_gpu_cuda_data_dir={}", quote_for_xla(&toolkit));
+        let xla_flags: Vec<&str> = [&data_dir].into_iter().chain(&blueprint.xla_flags).map(String::as_str).collect();
+        let mut changes = vec![
+            ("PATH", Change::Paths(format!("{}{toolkit}/bin", python.as_deref().unwrap_or_default()))),
+            ("LD_LIBRARY_PATH", Change::Paths(format!("{toolkit}/lib64"))),
+            ("LIBRARY_PATH", Change::Paths(format!("{toolkit}/lib64"))),
+            ("C_INCLUDE_PATH", Change::Paths(format!("{toolkit}/include"))),
+            ("CPLUS_INCLUDE_PATH", Change::Paths(format!("{toolkit}/include"))),
+            ("CUDA_HOME", Change::Value(toolkit.clone())),
+            ("CUDA_PATH", Change::Value(toolkit)),
+            ("XLA_FLAGS", Change::Words(xla_flags.join(" "))),
+            ("CUDA_CACHE_MAXSIZE", Change::Value(JIT_CACHE_BYTES.to_string())),
+            (ACTIVE, Change::Value(name.to_string())),
+        ];
+        changes.extend(python.map(|_| ("PYTHONHOME", Change::Unset)));
+        Self { changes }
+    }
+}
+
+/// XLA splits its flags at spaces, and reads backslashes inside double quotes.
+fn quote_for_xla(path: &str) -> String {
+    if path.contains([' ', '"', '\'']) {
+        format!("\"{}\"", path.replace('\\', "\\\\").replace('"', "\\\""))
+    } else {
+        path.to_owned()
+    }
+}

@@ -1,0 +1,76 @@
+//! Applies an activation to a process's variables, as `shell/change.sh` does to a shell's.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use memchr::memmem;
+
+use super::{Activation, Change};
+use crate::process::Variables;
+
+const CHANGED: &str = "_CUDAENV_CHANGED";
+
+impl Activation {
+    pub fn apply(&self, variables: &mut Variables) {
+        undo(variables);
+        for (name, change) in &self.changes {
+            let old = take(variables, name);
+            let in_front = |ours: &str, separator: &[u8]| match old.as_deref() {
+                None | Some([]) => ours.as_bytes().to_vec(),
+                Some(old) => [ours.as_bytes(), separator, old].concat(),
+            };
+            let new = match change {
+                Change::Paths(ours) => Some(in_front(ours, b":")),
+                Change::Words(ours) => Some(in_front(ours, b" ")),
+                Change::Value(ours) => Some(ours.as_bytes().to_vec()),
+                Change::Unset => None,
+            };
+            put(variables, name, new);
+            put(variables, &format!("_CUDAENV_NEW_{name}"), Some(change.encode().into()));
+            let remembered = old.map(|old| [b"=", &old[..]].concat()).unwrap_or_default();
+            put(variables, &format!("_CUDAENV_OLD_{name}"), Some(remembered));
+        }
+        let names: Vec<&str> = self.changes.iter().map(|(name, _)| *name).collect();
+        put(variables, CHANGED, (!names.is_empty()).then(|| names.join(" ").into()));
+    }
+}
+
+/// Takes out what the last activation put in, and keeps what the user has changed since.
+fn undo(variables: &mut Variables) {
+    let names = String::from_utf8(take(variables, CHANGED).unwrap_or_default()).unwrap_or_default();
+    let is_name = |name: &&str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    for name in names.split_whitespace().filter(is_name) {
+        let change = take(variables, &format!("_CUDAENV_NEW_{name}")).and_then(|it| String::from_utf8(it).ok());
+        let old = take(variables, &format!("_CUDAENV_OLD_{name}"));
+        let old = old.and_then(|old| old.strip_prefix(b"=").map(<[u8]>::to_vec));
+        let unless_empty = |rest: Vec<u8>| (!rest.is_empty() || old.is_some()).then_some(rest);
+        let restored = match (change.as_deref().and_then(Change::decode), take(variables, name)) {
+            (Some(Change::Paths(ours)), Some(now)) => {
+                unless_empty(ours.split(':').fold(now, |now, entry| without(&now, entry, b':')))
+            }
+            (Some(Change::Words(ours)), Some(now)) => unless_empty(without(&now, &ours, b' ')),
+            (Some(Change::Value(ours)), Some(now)) if now == ours.as_bytes() => old,
+            (Some(Change::Unset), None) => old,
+            (_, now) => now,
+        };
+        put(variables, name, restored);
+    }
+}
+
+/// A list without the first `entry` in it.
+fn without(list: &[u8], entry: &str, separator: u8) -> Vec<u8> {
+    let wrap = |text: &[u8]| [&[separator], text, &[separator]].concat();
+    let mut wrapped = wrap(list);
+    if let Some(at) = memmem::find(&wrapped, &wrap(entry.as_bytes())) {
+        wrapped.drain(at..=at + entry.len());
+    }
+    wrapped.get(1..wrapped.len() - 1).unwrap_or_default().to_vec()
+}
+
+fn take(variables: &mut Variables, name: &str) -> Option<Vec<u8>> {
+    variables.remove(OsStr::from_bytes(name.as_bytes())).map(OsString::into_vec)
+}
+
+fn put(variables: &mut Variables, name: &str, value: Option<Vec<u8>>) {
+    variables.extend(value.map(|value| (name.into(), OsString::from_vec(value))));
+}

@@ -1,0 +1,67 @@
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::App;
+use super::install::{LICENCE_NOTICE, refuse};
+use super::options::{Machine, Wanted, Wishes};
+use crate::error::{Exit, Result};
+use crate::install::blueprint;
+use crate::lab::bundle::{self, Written};
+use crate::resolve::Report;
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The sets to save, as `install` names them
+    #[arg(value_name = "SPEC")]
+    specs: Vec<String>,
+    /// A folder, which gains these sets, or a new .tar file
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+    /// Save a set even if it does not fit the machine
+    #[arg(long)]
+    force: bool,
+    /// Overwrite the .tar file
+    #[arg(long)]
+    replace: bool,
+    #[command(flatten)]
+    wishes: Wishes,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+#[derive(Serialize)]
+struct Bundled {
+    output: String,
+    sets: Vec<Report>,
+    #[serde(flatten)]
+    written: Written,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let (store, catalog, sources, hosts) = (app.store()?, app.catalog()?, app.sources()?, args.machine.hosts(app)?);
+    let (mut blueprints, mut sets) = (Vec::new(), Vec::new());
+    for index in 0..args.specs.len().max(1) {
+        let spec = args.specs.get(index).map(String::as_str);
+        let Wanted { resolution, with } = args.wishes.resolve(app, spec, &hosts, &catalog)?;
+        if let Some(exit) = refuse(app, &resolution, args.force) {
+            return Ok(exit);
+        }
+        blueprints.push(blueprint::draw(&resolution.plan, with, &hosts, &catalog)?);
+        app.ui.say(super::resolve::describe(&resolution, Vec::new()));
+        super::resolve::remark(app, &resolution);
+        sets.push(resolution.report());
+    }
+    app.ui.say(LICENCE_NOTICE);
+
+    let written = bundle::write(app.context(&store, &catalog, &sources), blueprints, &args.output, args.replace)?;
+    let output = args.output.display().to_string();
+    app.ui.say(format!("Saved {} ({}) in {output}", text::count(written.files, "file"), text::size(written.bytes)));
+    app.ui.say(format!(
+        "  to install from it, add --mirror and its path or address to `cudaenv install {}`",
+        sets[0].name
+    ));
+    app.ui.report(&Bundled { output, sets, written }, String::new)?;
+    Ok(Exit::Done)
+}

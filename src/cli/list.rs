@@ -1,0 +1,129 @@
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::App;
+use super::options::Machine;
+use crate::activate::ACTIVE;
+use crate::catalog::Checked;
+use crate::error::{Exit, Result};
+use crate::install::blueprint;
+use crate::resolve::{self, Fit, Set, Spec};
+use crate::store::usage::Usage;
+use crate::text;
+use crate::version::Version;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// List every release and toolkit, and whether it fits the machine
+    #[arg(long)]
+    available: bool,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    if args.available { available(app, &args.machine) } else { installed(app) }.map(|()| Exit::Done)
+}
+
+#[derive(Serialize)]
+struct Installed {
+    environments: Vec<Entry>,
+    /// Environments whose receipts cannot be read.
+    damaged: Vec<String>,
+    #[serde(flatten)]
+    usage: Usage,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    name: String,
+    path: PathBuf,
+    active: bool,
+    default: bool,
+    #[serde(flatten)]
+    set: Set,
+    with: Vec<String>,
+    disk_bytes: u64,
+}
+
+fn installed(app: &App) -> Result<()> {
+    let store = app.store()?;
+    let (mut environments, mut damaged) = (Vec::new(), Vec::new());
+    for name in store.environment_names()? {
+        match store.environment(&name) {
+            Ok(found) => environments.extend(found),
+            Err(error) => {
+                app.ui.warn(format!("{error}\n  {}", error.hints.join("; ")));
+                damaged.push(name.to_string());
+            }
+        }
+    }
+    let added: Vec<u64> = environments.iter().map(|it| it.added_bytes()).collect();
+    let (usage, default) = (store.usage(&environments, added.iter().sum())?, store.default_environment());
+    let entries = environments.into_iter().zip(added).map(|(it, added)| Entry {
+        active: app.process.var(ACTIVE) == Some(it.name.as_str()),
+        default: default.as_ref() == Some(&it.name),
+        name: it.name.to_string(),
+        path: it.path,
+        set: it.receipt.blueprint.set,
+        with: it.receipt.blueprint.with,
+        disk_bytes: it.receipt.disk_bytes + added,
+    });
+    let report = Installed { environments: entries.collect(), damaged, usage };
+    let row = |it: &Entry| {
+        let name = format!("{} {}", if it.active { '*' } else { ' ' }, it.name);
+        [name, it.set.to_string(), text::size(it.disk_bytes), if it.default { "default" } else { "" }.to_owned()]
+    };
+    app.ui.report(&report, || text::table(&report.environments.iter().map(row).collect::<Vec<_>>()))?;
+
+    let Usage { total_bytes, unused_bytes } = report.usage;
+    if report.environments.is_empty() && report.damaged.is_empty() {
+        app.ui.say("Nothing is installed. `cudaenv list --available` shows what can be.");
+    }
+    if total_bytes > 0 {
+        let unused = (unused_bytes > 0).then(|| format!("; `cudaenv gc` would free {}", text::size(unused_bytes)));
+        let total = text::size(total_bytes);
+        app.ui.say(format!("The store takes {total}, with shared files counted once{}.", unused.unwrap_or_default()));
+    }
+    Ok(())
+}
+
+#[derive(Serialize)]
+struct Available {
+    available: Vec<Offer>,
+}
+
+#[derive(Serialize)]
+struct Offer {
+    name: String,
+    #[serde(flatten)]
+    set: Set,
+    fit: Fit,
+    installable: bool,
+    checked: Checked,
+}
+
+fn available(app: &App, machine: &Machine) -> Result<()> {
+    let (catalog, hosts) = (app.catalog()?, machine.hosts(app)?);
+    let mut available = Vec::new();
+    for framework in catalog.frameworks.iter().map(Some).chain([None]) {
+        let everything = Spec { framework, range: Default::default() }.into();
+        available.extend(resolve::survey(&everything, &hosts, &catalog).into_iter().rev().map(|(plan, fit)| Offer {
+            name: plan.name(),
+            set: plan.set(),
+            fit,
+            installable: blueprint::draw(&plan, Vec::new(), &hosts, &catalog).is_ok(),
+            checked: plan.checked(),
+        }));
+    }
+    let row = |Offer { name, set, fit, installable, checked }: &Offer| {
+        let series = |version: Option<&Version>| version.map_or("-".to_owned(), |it| it.series().to_string());
+        let [python, cuda, cudnn] = [set.python.as_ref(), Some(&set.cuda), set.cudnn.as_ref()].map(series);
+        let limit = if *installable { "" } else { "; cannot be installed yet" };
+        [name.clone(), python, cuda, cudnn, fit.to_string(), format!("{}{limit}", checked.describe())]
+    };
+    let header = ["NAME", "PYTHON", "CUDA", "CUDNN", "FIT", "HOW FAR IT WAS CHECKED"].map(str::to_owned);
+    let rows: Vec<_> = [header].into_iter().chain(available.iter().map(row)).collect();
+    app.ui.report(&Available { available }, || text::table(&rows))
+}

@@ -1,0 +1,196 @@
+//! The command line. Each command has a file, which parses, calls and prints.
+
+mod bundle;
+mod current;
+mod detect;
+mod env;
+mod gc;
+mod init;
+mod install;
+mod list;
+mod options;
+mod remove;
+mod resolve;
+mod run;
+mod switch;
+mod verify;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use serde::Serialize;
+
+use crate::catalog::Catalog;
+use crate::error::{Error, Exit, Result};
+use crate::fetch::{Mirror, Sources};
+use crate::host::nvml;
+use crate::install::Context;
+use crate::process::Process;
+use crate::store::Store;
+use crate::ui::{Ui, Verbosity};
+
+/// Install matching Python, CUDA, cuDNN and TensorFlow sets side by side, without root
+#[derive(Parser)]
+#[command(name = "cudaenv", version, after_help = "Start with: cudaenv install tf-2.0")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Print only results and errors
+    #[arg(short, long, global = true)]
+    quiet: bool,
+    /// Say more about what is happening
+    #[arg(short, long, global = true, conflicts_with = "quiet")]
+    verbose: bool,
+    /// Never use the network [variable: CUDAENV_OFFLINE=1]
+    #[arg(long, global = true)]
+    offline: bool,
+    /// Take every file from this mirror or bundle [variable: CUDAENV_MIRROR]
+    #[arg(long, global = true, value_name = "URL|DIR|FILE.tar")]
+    mirror: Option<std::path::PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show this machine's GPUs, driver and system
+    Detect,
+    /// Show the set that fits, and why, without the network
+    Resolve(resolve::Args),
+    /// Download and install a set
+    Install(install::Args),
+    /// List what is installed, or what can be
+    List(list::Args),
+    /// Switch this shell to an environment
+    Use(switch::UseArgs),
+    /// Switch this shell back
+    Off(switch::OffArgs),
+    /// Show the active environment
+    Current,
+    /// Run a command in an environment
+    Run(run::Args),
+    /// Print the script that activates an environment
+    Env(env::Args),
+    /// Print the code that lets `use` and `off` change your shell
+    Init(init::Args),
+    /// Find changed and missing files in an environment
+    Verify(verify::Args),
+    /// Delete an environment
+    Remove(remove::Args),
+    /// Free the packages that no environment uses
+    Gc,
+    /// Save every file of some sets, to install them without a network
+    Bundle(bundle::Args),
+    /// A broken driver can hang or crash whoever asks it, so `detect` asks through this
+    #[command(name = nvml::SUBCOMMAND, hide = true)]
+    QueryNvml,
+}
+
+/// What every command gets.
+struct App {
+    process: Process,
+    ui: Ui,
+    global: Global,
+}
+
+pub fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let Cli { command, global } = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli,
+        Err(error) => return ExitCode::from(misuse(&error, &arguments) as u8),
+    };
+    let verbosity = match global {
+        Global { quiet: true, .. } => Verbosity::Quiet,
+        Global { verbose: true, .. } => Verbosity::Verbose,
+        _ => Verbosity::Normal,
+    };
+    let app = App { process: Process::current(), ui: Ui::new(verbosity, global.json), global };
+    ExitCode::from(app.dispatch(command).unwrap_or_else(|error| app.fail(&error, ())) as u8)
+}
+
+/// Prints help, the version or a usage error.
+fn misuse(error: &clap::Error, arguments: &[OsString]) -> Exit {
+    _ = error.print();
+    if !error.use_stderr() {
+        return Exit::Done;
+    }
+    let ours: Vec<&OsString> = arguments.iter().skip(1).take_while(|argument| *argument != "--").collect();
+    let text = error.to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let ui = Ui::new(Verbosity::Quiet, ours.iter().any(|argument| *argument == "--json"));
+    _ = ui.report(&Failure::new(&Error::bad_input("usage", message).hint("see `cudaenv --help`"), ()), String::new);
+    let command = ours.iter().find(|argument| !argument.as_encoded_bytes().starts_with(b"-"));
+    if command.is_some_and(|command| *command == "run") { Exit::RunFailed } else { Exit::BadInput }
+}
+
+#[derive(Serialize)]
+struct Failure<T> {
+    error: serde_json::Value,
+    #[serde(flatten)]
+    report: T,
+}
+
+impl<T> Failure<T> {
+    fn new(error: &Error, report: T) -> Self {
+        let hint = (!error.hints.is_empty()).then(|| error.hints.join("\n"));
+        Self { error: serde_json::json!({ "id": error.id, "message": error.to_string(), "hint": hint }), report }
+    }
+}
+
+impl App {
+    fn dispatch(&self, command: Command) -> Result<Exit> {
+        match command {
+            Command::Detect => detect::run(self),
+            Command::Resolve(args) => resolve::run(self, &args),
+            Command::Install(args) => install::run(self, &args),
+            Command::List(args) => list::run(self, &args),
+            Command::Use(args) => switch::to(self, &args),
+            Command::Off(args) => switch::off(self, &args),
+            Command::Current => current::run(self),
+            Command::Run(args) => Err(run::exec(self, &args)),
+            Command::Env(args) => env::run(self, &args),
+            Command::Init(args) => init::run(self, &args),
+            Command::Verify(args) => verify::run(self, &args),
+            Command::Remove(args) => remove::run(self, &args),
+            Command::Gc => gc::run(self),
+            Command::Bundle(args) => bundle::run(self, &args),
+            Command::QueryNvml => detect::query_nvml(self),
+        }
+    }
+
+    /// Prints an error. Under `--json`, the fields of `report` stand beside it.
+    fn fail(&self, error: &Error, report: impl Serialize) -> Exit {
+        self.ui.error(error);
+        _ = self.ui.report(&Failure::new(error, report), String::new);
+        error.exit
+    }
+
+    fn store(&self) -> Result<Store> {
+        Store::locate(&self.process)
+    }
+
+    /// The built-in manifests, then the store's, then those in `CUDAENV_MANIFESTS`.
+    fn catalog(&self) -> Result<Catalog> {
+        let stores = self.store().ok().map(|store| store.root().join("manifests")).filter(|folder| folder.is_dir());
+        Catalog::load(&stores.into_iter().chain(self.process.paths("CUDAENV_MANIFESTS")).collect::<Vec<_>>())
+    }
+
+    fn sources(&self) -> Result<Sources> {
+        let mirror = self.global.mirror.clone().or_else(|| self.process.path("CUDAENV_MIRROR"));
+        let offline = self.global.offline || self.process.is_on("CUDAENV_OFFLINE");
+        Ok(Sources { mirror: mirror.as_deref().map(Mirror::open).transpose()?, offline })
+    }
+
+    fn context<'a>(&'a self, store: &'a Store, catalog: &'a Catalog, sources: &'a Sources) -> Context<'a> {
+        Context { process: &self.process, ui: &self.ui, store, catalog, sources }
+    }
+}

@@ -1,0 +1,155 @@
+//! The options that several commands share.
+
+use std::path::PathBuf;
+
+use super::App;
+use crate::catalog::{Capability, Catalog, Platform, gpus};
+use crate::error::{Error, Result};
+use crate::host::{Gpu, Host};
+use crate::install::requirements;
+use crate::resolve::{self, Fit, Request, Resolution, Spec};
+use crate::text;
+use crate::version::Version;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Another machine")]
+pub struct Machine {
+    /// Its GPU, by name, such as rtx3090 or "A100 80GB" (repeatable)
+    #[arg(long, value_name = "NAME")]
+    gpu: Vec<String>,
+    /// Its GPU's compute capability, which makes --gpu only a label (repeatable)
+    #[arg(long, value_name = "X.Y")]
+    cc: Vec<Capability>,
+    /// Its driver's version
+    #[arg(long, value_name = "VERSION")]
+    driver: Option<Version>,
+    /// Its platform
+    #[arg(long, value_name = "linux-64|win-64")]
+    platform: Option<Platform>,
+    /// What `cudaenv detect --json` printed there (repeatable)
+    #[arg(long, value_name = "FILE")]
+    host: Vec<PathBuf>,
+}
+
+impl Machine {
+    pub fn hosts(&self, app: &App) -> Result<Vec<Host>> {
+        let mut hosts = self.host.iter().map(|path| Host::read(path)).collect::<Result<Vec<_>>>()?;
+        let gpus =
+            (0..self.gpu.len().max(self.cc.len())).map(|index| self.nth_gpu(index)).collect::<Result<Vec<_>>>()?;
+        if hosts.is_empty() && gpus.is_empty() && self.driver.is_none() && self.platform.is_none() {
+            return Ok(vec![Host::detect(&app.process, &app.ui)]);
+        }
+        // --driver and --platform describe the machine of --gpu or, without one, amend the host files.
+        let mut first_described = 0;
+        if hosts.is_empty() || !gpus.is_empty() {
+            first_described = hosts.len();
+            let platform = hosts.first().map_or_else(Platform::current, |host| host.platform.clone());
+            hosts.push(Host { gpus, ..Host::unknown(platform) });
+        }
+        for host in &mut hosts[first_described..] {
+            if let Some(version) = &self.driver {
+                host.driver = crate::host::Driver { version: Some(version.clone()), ..Default::default() };
+            }
+            if let Some(platform) = &self.platform {
+                host.platform = platform.clone();
+            }
+        }
+        Ok(hosts)
+    }
+
+    fn nth_gpu(&self, index: usize) -> Result<Gpu> {
+        let (name, capability) = match (self.gpu.get(index), self.cc.get(index)) {
+            (label, Some(capability)) => (label.map_or("a GPU", String::as_str).to_owned(), *capability),
+            (name, None) => {
+                gpus::by_name(name.map_or("", String::as_str)).map(|it| (it.name.to_owned(), it.capability))?
+            }
+        };
+        Ok(Gpu { name, compute_capability: Some(capability), memory_mib: None })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Wishes {
+    /// Use this Python
+    #[arg(long, value_name = "X.Y")]
+    python: Option<Version>,
+    /// Use this CUDA
+    #[arg(long, value_name = "X.Y")]
+    cuda: Option<Version>,
+    /// Use this cuDNN
+    #[arg(long, value_name = "X.Y")]
+    cudnn: Option<Version>,
+    /// Add a Python package, in a version of the release's time (repeatable)
+    #[arg(long, value_name = "PACKAGE")]
+    with: Vec<String>,
+    /// Add the packages in a requirements file; a TensorFlow pin in it serves as the SPEC
+    #[arg(short, long = "requirements", value_name = "FILE", alias = "requirement")]
+    requirements: Vec<PathBuf>,
+}
+
+/// A request as resolved, with the packages to add to it.
+pub struct Wanted<'a> {
+    pub resolution: Resolution<'a>,
+    pub with: Vec<String>,
+}
+
+impl Wishes {
+    pub fn names_cudnn(&self) -> bool {
+        self.cudnn.is_some()
+    }
+
+    pub fn resolve<'a>(
+        &self,
+        app: &App,
+        spec: Option<&str>,
+        hosts: &[Host],
+        catalog: &'a Catalog,
+    ) -> Result<Wanted<'a>> {
+        let added = requirements::read(&self.with, &self.requirements, catalog)?;
+        added.warnings.iter().for_each(|warning| app.ui.warn(warning));
+        let parse = |text: Option<&str>| text.map(|text| Spec::parse(text, catalog)).transpose();
+        let spec = match (parse(spec)?, parse(added.spec.as_deref())?) {
+            (Some(typed), Some(pinned)) => both(typed, pinned, catalog)?,
+            (Some(spec), None) | (None, Some(spec)) => spec,
+            (None, None) => self.pick(app, hosts, catalog)?,
+        };
+        Ok(Wanted { resolution: resolve::resolve(&self.request(spec), hosts, catalog)?, with: added.packages })
+    }
+
+    fn request<'a>(&self, spec: Spec<'a>) -> Request<'a> {
+        Request { spec, python: self.python.clone(), cuda: self.cuda.clone(), cudnn: self.cudnn.clone() }
+    }
+
+    /// Offers what fits on a terminal. Elsewhere, it is the newest release that fits.
+    fn pick<'a>(&self, app: &App, hosts: &[Host], catalog: &'a Catalog) -> Result<Spec<'a>> {
+        let every = |framework| Spec { framework, range: Default::default() };
+        let plans = catalog.frameworks.iter().map(Some).chain([None]).flat_map(|framework| {
+            resolve::survey(&self.request(every(framework)), hosts, catalog).into_iter().filter(|it| it.1 != Fit::None)
+        });
+        let rows: Vec<[String; 3]> =
+            plans.map(|(plan, fit)| [plan.name(), fit.to_string(), plan.set().to_string()]).collect();
+        if rows.is_empty() || app.ui.json || !app.ui.can_ask() {
+            return Ok(every(catalog.frameworks.first()));
+        }
+        let table = text::table(&rows);
+        let chosen = app.ui.choose("Which set?", &table.lines().collect::<Vec<_>>())?;
+        Spec::parse(&rows[chosen][0], catalog)
+    }
+}
+
+/// A typed SPEC, narrowed by the pin among the requirements.
+fn both<'a>(typed: Spec<'a>, pinned: Spec<'a>, catalog: &'a Catalog) -> Result<Spec<'a>> {
+    let both = Spec { framework: typed.framework, range: typed.range.clone().and(pinned.range.clone()) };
+    let has_release = |spec: &Spec<'a>| {
+        let releases = spec.framework.into_iter().flat_map(|framework| catalog.releases_of(framework));
+        releases.flat_map(|it| it.builds.values()).flat_map(|it| &it.patches).any(|it| spec.range.contains(&it.version))
+    };
+    let is_same = typed.framework.map(|it| &it.name) == pinned.framework.map(|it| &it.name);
+    // A SPEC that names no release gets the resolver's better error.
+    match (is_same, has_release(&both), has_release(&typed)) {
+        (true, true, _) => Ok(both),
+        (true, false, false) => Ok(typed),
+        _ => Err(Error::bad_input("bad-spec", format!("you asked for {typed}, and the requirements ask for {pinned}"))
+            .hint("leave out the SPEC, or change the requirement")),
+    }
+}

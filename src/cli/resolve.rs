@@ -1,0 +1,53 @@
+use super::App;
+use super::options::{Machine, Wishes};
+use crate::error::{Exit, Result};
+use crate::resolve::{Fit, Resolution};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// tf-2.0, tf-2.0.0, tf, 'tf>=2.4,<2.11' or cuda-10.0
+    spec: Option<String>,
+    #[command(flatten)]
+    wishes: Wishes,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let catalog = app.catalog()?;
+    let hosts = args.machine.hosts(app)?;
+    let resolution = args.wishes.resolve(app, args.spec.as_deref(), &hosts, &catalog)?.resolution;
+    if let Some(refusal) = resolution.refusal() {
+        return Ok(app.fail(&refusal, resolution.report()));
+    }
+    app.ui.report(&resolution.report(), || describe(&resolution, Vec::new()))?;
+    remark(app, &resolution);
+    Ok(Exit::Done)
+}
+
+/// The set's name over a table of its parts, which ends with the rows in `more`.
+pub fn describe(resolution: &Resolution<'_>, more: Vec<(&str, String)>) -> String {
+    let plan = &resolution.plan;
+    let mut rows = Vec::new();
+    if let Some(stack) = plan.stack {
+        rows.push((stack.framework.title.as_str(), format!("{} ({})", stack.patch.version, stack.release.package)));
+        rows.push(("Python", stack.python.version.to_string()));
+    }
+    rows.extend([("CUDA", plan.toolkit.version.to_string()), ("cuDNN", plan.cudnn.version.to_string())]);
+    rows.extend(resolution.min_driver.as_ref().map(|version| ("Driver", format!("{version} or newer"))));
+    let meaning = match resolution.fit {
+        Fit::Native => "it holds compiled code for the GPU",
+        Fit::Jit => "the driver compiles its kernels at the first start",
+        Fit::None => "it is not expected to work here",
+        Fit::Unchecked => "the GPU or its driver is not known",
+    };
+    rows.push(("Fit", format!("{}: {meaning}", resolution.fit)));
+    let rows: Vec<_> = rows.into_iter().chain(more).map(|(label, value)| [format!("  {label}"), value]).collect();
+    format!("{}\n{}", plan.name(), text::table(&rows))
+}
+
+pub fn remark(app: &App, resolution: &Resolution<'_>) {
+    resolution.warnings.iter().for_each(|warning| app.ui.warn(warning));
+    resolution.notes.iter().for_each(|note| app.ui.note(note));
+}

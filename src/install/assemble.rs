@@ -1,0 +1,64 @@
+//! Composes an environment's layout from its packages.
+
+use std::sync::Arc;
+
+use super::layout::{Content, Layout, OURS};
+use super::wheel::Site;
+use super::{Packages, conda, pip, sdist, toolkit};
+use crate::activate::{Activation, Shell};
+use crate::catalog::{ArchiveKind, Artifact, Sha256, project_name};
+use crate::error::Result;
+use crate::store::{Blueprint, Environment, Name};
+
+pub struct Assembly {
+    pub layout: Layout,
+    /// The store's packages that it comes from.
+    pub packages: Vec<Sha256>,
+}
+
+pub fn assemble(packages: &Packages<'_>, name: &Name, blueprint: &Blueprint) -> Result<Assembly> {
+    let path = packages.context.store.environment_path(name);
+    let mut layout = Layout::default();
+    let mut keys: Vec<Sha256> = blueprint.artifacts().map(|artifact| artifact.sha256).collect();
+
+    for artifact in &blueprint.toolkit {
+        toolkit::add(&mut layout, &owner(artifact), &packages.get(artifact)?);
+    }
+    toolkit::finish(&mut layout, blueprint.cupti.as_deref());
+
+    if let Some((python, version)) = blueprint.python.as_ref().zip(blueprint.set.python.as_ref()) {
+        let site = Site::new(&path, version);
+        let locked: Vec<String> = python.wheels.iter().map(|wheel| project_name(&wheel.package)).collect();
+        // The framework's lock may hold another version of setuptools or wheel than Python's does.
+        let base = python.base.iter().filter(|it| is_conda(it) || !locked.contains(&project_name(&it.package)));
+        for artifact in base.chain(&python.wheels) {
+            let package = if artifact.kind() == Some(ArchiveKind::Sdist) {
+                keys.push(sdist::key(artifact, blueprint));
+                sdist::wheel_of(packages, artifact, blueprint)?
+            } else {
+                packages.get(artifact)?
+            };
+            if is_conda(artifact) {
+                conda::add(&mut layout, &owner(artifact), &package, Some(&site))?;
+            } else {
+                site.add(&mut layout, &owner(artifact), &package)?;
+            }
+            if project_name(&artifact.package) == project_name(&python.package) {
+                pip::hold_to_framework(&mut layout, &site, &package, blueprint)?;
+            }
+        }
+        pip::isolate(&mut layout);
+    }
+
+    let script = Activation::new(name, &path, blueprint).script(Shell::Sh);
+    layout.put(Environment::ACTIVATE.to_owned(), &OURS.into(), Content::text(script));
+    Ok(Assembly { layout, packages: keys })
+}
+
+pub(super) fn owner(artifact: &Artifact) -> Arc<str> {
+    project_name(&artifact.package).into()
+}
+
+pub(super) fn is_conda(artifact: &Artifact) -> bool {
+    matches!(artifact.kind(), Some(ArchiveKind::Conda | ArchiveKind::CondaBzip2))
+}

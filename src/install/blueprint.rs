@@ -1,0 +1,77 @@
+//! From a plan, which names versions, to a blueprint, which names files.
+
+use super::{Packages, uv};
+use crate::catalog::{Catalog, Platform};
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::lab::bundle;
+use crate::resolve::{Plan, Set, Stack};
+use crate::store::{Blueprint, PythonPart};
+use crate::unpack;
+
+/// Stops XLA from linking through the driver, which fails on the output of a newer ptxas.
+const XLA_SERIAL: &str = "--xla_gpu_force_compilation_parallelism=1";
+
+pub fn draw(plan: &Plan<'_>, with: Vec<String>, hosts: &[Host], catalog: &Catalog) -> Result<Blueprint> {
+    if plan.platform != Platform::Linux64 {
+        return Err(Error::failed("unsupported-platform", format!("cudaenv cannot install for {} yet", plan.platform))
+            .hint("`cudaenv resolve` says which versions to install by hand; on Windows, cudaenv works inside WSL2"));
+    }
+    if plan.stack.is_none() && !with.is_empty() {
+        return Err(Error::bad_input("usage", format!("{} has no Python to add packages to", plan.name()))
+            .hint("name a framework, such as tf-2.0"));
+    }
+    let mut toolkit = catalog.lock(&plan.toolkit.lock)?.files;
+    toolkit.extend(catalog.lock(&plan.cudnn.lock)?.files);
+    let mut python = None;
+    if let Some(stack) = plan.stack {
+        let lock = stack.release.lock.as_deref().map(|name| catalog.lock(name)).transpose()?.unwrap_or_default();
+        toolkit.extend(lock.libraries);
+        python = Some(PythonPart {
+            base: catalog.lock(&stack.python.lock)?.files,
+            wheels: if stack.lock().is_some() && with.is_empty() { lock.files } else { Vec::new() },
+            package: stack.release.package.clone(),
+            caps: stack.release.caps.clone(),
+        });
+    }
+    let serial = plan.stack.is_some_and(|stack| needs_serial_xla(plan, stack, hosts, catalog));
+    let blueprint = Blueprint {
+        platform: plan.platform.clone(),
+        set: plan.set(),
+        with,
+        toolkit,
+        cupti: plan.stack.and_then(|stack| stack.release.cupti.clone()),
+        xla_flags: serial.then(|| XLA_SERIAL.to_owned()).into_iter().collect(),
+        python,
+    };
+    let unknown = blueprint.artifacts().find(|artifact| artifact.kind().is_none()).map(unpack::unsupported);
+    unknown.map_or(Ok(blueprint), Err)
+}
+
+fn needs_serial_xla(plan: &Plan<'_>, stack: Stack<'_>, hosts: &[Host], catalog: &Catalog) -> bool {
+    let Some(ptxas) = plan.toolkit.ptxas.as_ref().and_then(|cuda| catalog.toolkit(cuda)) else { return false };
+    let is_new_enough =
+        |host: &Host| host.driver_version().is_some_and(|it| *it >= ptxas.driver.on(host.has_windows_driver()));
+    stack.release.xla_serial_flag && !hosts.iter().all(is_new_enough)
+}
+
+/// Fills in the wheels of a request that no lock covers: from the mirror's bundle, or by solving.
+pub fn complete(packages: &Packages<'_>, mut blueprint: Blueprint) -> Result<Blueprint> {
+    if !blueprint.needs_solving() {
+        return Ok(blueprint);
+    }
+    let wheels = match bundle::solved_wheels(&packages.fetcher, &blueprint)? {
+        Some(wheels) => wheels,
+        None => uv::solve_for(packages, &blueprint)?,
+    };
+    if let Some(python) = &mut blueprint.python {
+        python.wheels = wheels;
+    }
+    Ok(blueprint)
+}
+
+/// The toolkit alone. Someone's own framework will run on it, and may abort on our XLA flags.
+pub fn toolkit_of(blueprint: &Blueprint) -> Blueprint {
+    let set = Set { framework: None, python: None, ..blueprint.set.clone() };
+    Blueprint { set, with: Vec::new(), xla_flags: Vec::new(), python: None, ..blueprint.clone() }
+}

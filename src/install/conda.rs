@@ -1,0 +1,116 @@
+//! Links conda packages into a prefix, writing its path where they hold a placeholder.
+//!
+//! rattler's linker is not used: it can only link a whole unpacked folder at once, and it writes
+//! the path unescaped into Python and shell source.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use memchr::memmem;
+use rattler_conda_types::package::{FileMode, PathsJson, PrefixPlaceholder};
+
+use super::layout::{Content, Layout, Stored};
+use super::wheel::Site;
+use crate::error::{Error, Result};
+use crate::store::{Blueprint, Environment, Package};
+
+/// The length of conda-forge's placeholder, which a path inside a binary cannot outgrow.
+const MAX_PREFIX_BYTES: usize = 255;
+
+pub fn check_prefix(environment: &Path, blueprint: &Blueprint) -> Result<()> {
+    let prefix = environment.join(Environment::PYTHON);
+    if blueprint.python.is_none() || prefix.as_os_str().len() <= MAX_PREFIX_BYTES {
+        return Ok(());
+    }
+    Err(Error::bad_input("bad-store-path", format!("{} is too long a path for Python", prefix.display()))
+        .detail(format!("the limit is {MAX_PREFIX_BYTES} bytes"))
+        .hint("set CUDAENV_HOME to a shorter path, or choose a shorter --name"))
+}
+
+/// Adds a package to Python's prefix. Without a `site`, placeholders stay, which does for a short job.
+pub fn add(layout: &mut Layout, owner: &Arc<str>, package: &Arc<Package>, site: Option<&Site>) -> Result<()> {
+    let mut placeholders = if site.is_some() { placeholders(package)? } else { HashMap::new() };
+    for stored in Stored::all(package) {
+        let record = stored.record().clone();
+        // OpenSSL's, SQLite's and ncurses' programs would hide the system's own.
+        let is_foreign_program = record.path.starts_with("bin/") && site.is_some() && **owner != *"python";
+        if record.path.starts_with("info/") || is_foreign_program {
+            continue;
+        }
+        let path = format!("{}/{}", Environment::PYTHON, record.path);
+        let content = match (record.link, placeholders.remove(&record.path).zip(site.cloned())) {
+            (Some(target), _) => Content::Link(target),
+            (None, None) => Content::Shared(stored),
+            (None, Some((placeholder, site))) => Content::Made {
+                executable: record.executable,
+                make: Box::new(move || relocate(&stored, &placeholder, &site)),
+            },
+        };
+        layout.put(path, owner, content);
+    }
+    Ok(())
+}
+
+fn placeholders(package: &Package) -> Result<HashMap<String, PrefixPlaceholder>> {
+    let paths = PathsJson::from_package_directory_with_deprecated_fallback(&package.root)
+        .map_err(|error| Error::failed("bad-archive", "a conda package has no list of its files").detail(error))?;
+    let entries = paths.paths.into_iter();
+    Ok(entries.filter_map(|it| Some((it.relative_path.to_str()?.to_owned(), it.prefix_placeholder?))).collect())
+}
+
+fn relocate(stored: &Stored, placeholder: &PrefixPlaceholder, site: &Site) -> Result<Vec<u8>> {
+    let (path, bytes, old) = (&stored.record().path, stored.read()?, placeholder.placeholder.as_bytes());
+    if old.is_empty() {
+        return Ok(bytes);
+    }
+    if placeholder.file_mode == FileMode::Binary {
+        return replace_in_c_strings(bytes, old, site.prefix.as_bytes()).ok_or_else(|| {
+            Error::failed("bad-store-path", format!("{} is too long a path to write into {path}", site.prefix))
+                .hint("set CUDAENV_HOME to a shorter path")
+        });
+    }
+    let (first_line, rest) = bytes.split_at(memchr::memchr(b'\n', &bytes).unwrap_or(bytes.len()));
+    if first_line.starts_with(&[b"#!", old, b"/bin/python"].concat()) {
+        return Ok([site.shebang(path).as_bytes(), &replace(rest, old, &escape(&site.prefix, PYTHON_STRING))].concat());
+    }
+    let special = match path.rsplit_once('.') {
+        Some((_, "py")) => PYTHON_STRING,
+        Some((_, "json")) => "\\\"",
+        _ if first_line.starts_with(b"#!") => SHELL_STRING,
+        _ => "",
+    };
+    Ok(replace(&bytes, old, &escape(&site.prefix, special)))
+}
+
+/// What needs a backslash inside quotes.
+const PYTHON_STRING: &str = "\\'\"";
+const SHELL_STRING: &str = "\\\"$`";
+
+fn escape(text: &str, special: &str) -> String {
+    text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+fn replace(bytes: &[u8], old: &[u8], new: impl AsRef<[u8]>) -> Vec<u8> {
+    let (mut replaced, mut from) = (Vec::with_capacity(bytes.len()), 0);
+    for at in memmem::find_iter(bytes, old) {
+        replaced.extend_from_slice(&bytes[from..at]);
+        replaced.extend_from_slice(new.as_ref());
+        from = at + old.len();
+    }
+    replaced.extend_from_slice(&bytes[from..]);
+    replaced
+}
+
+/// Each string shrinks in place and is padded with zeros, so that nothing else in the file moves.
+fn replace_in_c_strings(mut bytes: Vec<u8>, old: &[u8], new: &[u8]) -> Option<Vec<u8>> {
+    let (finder, mut from) = (memmem::Finder::new(old), 0);
+    while let Some(start) = finder.find(&bytes[from..]).map(|at| from + at) {
+        from = memchr::memchr(0, &bytes[start + old.len()..]).map_or(bytes.len(), |at| start + old.len() + at);
+        let shorter = replace(&bytes[start..from], old, new);
+        let (text, padding) = bytes[start..from].split_at_mut_checked(shorter.len())?;
+        text.copy_from_slice(&shorter);
+        padding.fill(0);
+    }
+    Some(bytes)
+}

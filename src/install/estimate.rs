@@ -1,0 +1,50 @@
+//! What an install will cost, known before it starts.
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::store::{Blueprint, Store};
+use crate::text;
+
+/// What a file of unknown content is taken to unpack to, as a multiple of its size.
+const USUAL_EXPANSION: u64 = 3;
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Estimate {
+    pub download_bytes: u64,
+    /// What the store grows by.
+    pub disk_bytes: u64,
+    /// The size of the environment, with what it shares.
+    pub total_bytes: u64,
+    #[serde(skip)]
+    largest_download: u64,
+}
+
+impl Estimate {
+    pub fn of(blueprint: &Blueprint, store: &Store) -> Self {
+        let mut estimate = Self::default();
+        for artifact in blueprint.artifacts() {
+            let size = artifact.size.unwrap_or(0);
+            let unpacked = artifact.unpacked.unwrap_or(size.saturating_mul(USUAL_EXPANSION));
+            estimate.total_bytes = estimate.total_bytes.saturating_add(unpacked);
+            if !store.has_package(artifact.sha256) {
+                estimate.download_bytes = estimate.download_bytes.saturating_add(size);
+                estimate.disk_bytes = estimate.disk_bytes.saturating_add(unpacked);
+                estimate.largest_download = estimate.largest_download.max(size);
+            }
+        }
+        estimate
+    }
+
+    pub(super) fn check_room(self, store: &Store, can_hard_link: bool) -> Result<()> {
+        // A download is kept until it is whole, so that it can resume.
+        let copies = if can_hard_link { 0 } else { self.total_bytes };
+        let needed = self.disk_bytes.saturating_add(self.largest_download.max(copies));
+        match store.free_bytes().filter(|free| *free < needed) {
+            None => Ok(()),
+            Some(free) => Err(Error::failed("disk-full", format!("too little room in {}", store.root().display()))
+                .detail(format!("this needs {}, and {} is free", text::size(needed), text::size(free)))
+                .hint("free some space (`cudaenv gc` may help), or set CUDAENV_HOME to a larger disk")),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns a blueprint into an environment, as one transaction.
+
+mod assemble;
+pub mod blueprint;
+mod conda;
+mod estimate;
+pub mod layout;
+mod packages;
+mod pip;
+pub mod requirements;
+mod scratch;
+mod sdist;
+mod toolkit;
+pub mod uv;
+mod wheel;
+
+use std::path::PathBuf;
+
+pub use assemble::assemble;
+pub use estimate::Estimate;
+pub use packages::Packages;
+
+use crate::catalog::Catalog;
+use crate::error::{Error, Result};
+use crate::fetch::Sources;
+use crate::lab::bundle;
+use crate::process::Process;
+use crate::store::{Blueprint, Environment, Inventory, Name, Receipt, Store, usage};
+use crate::ui::Ui;
+
+/// What every step that fetches or builds needs.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub process: &'a Process,
+    pub ui: &'a Ui,
+    pub store: &'a Store,
+    pub catalog: &'a Catalog,
+    pub sources: &'a Sources,
+}
+
+pub struct Order {
+    pub name: Name,
+    pub blueprint: Blueprint,
+    pub replace: bool,
+    /// No cuDNN was asked for, so an installed toolkit will do with whichever it has.
+    pub any_cudnn: bool,
+}
+
+pub enum Outcome {
+    AlreadyThere(Environment),
+    Installed {
+        environment: Environment,
+        /// The toolkit that came with it, as an environment of its own.
+        provided: Option<Name>,
+    },
+}
+
+impl Order {
+    /// The environment that already fills this order. Fails if its name holds another set.
+    pub fn filled_by(&self, store: &Store) -> Result<Option<Environment>> {
+        if self.replace {
+            return Ok(None);
+        }
+        let Some(found) = store.environment(&self.name)? else { return Ok(None) };
+        let mut wanted = self.blueprint.clone();
+        if self.any_cudnn && wanted.python.is_none() {
+            wanted.set.cudnn.clone_from(&found.receipt.blueprint.set.cudnn);
+        }
+        if wanted.is_like(&found.receipt.blueprint) {
+            return Ok(Some(found));
+        }
+        Err(Error::bad_input("name-taken", format!("{} is already installed, with a different set", self.name))
+            .detail(format!("installed: {}", found.receipt.blueprint.describe()))
+            .detail(format!("requested: {}", self.blueprint.describe()))
+            .hint("add --replace to replace it, or --name NAME to keep both"))
+    }
+}
+
+pub fn install(context: Context<'_>, order: &Order) -> Result<Outcome> {
+    let Context { store, ui, .. } = context;
+    let staging = store.begin(ui)?;
+    let _guard = store.lock_environment(&order.name, ui)?;
+    if let Some(found) = order.filled_by(store)? {
+        return Ok(Outcome::AlreadyThere(found));
+    }
+    let packages = Packages::new(context, &staging);
+    let blueprint = blueprint::complete(&packages, order.blueprint.clone())?;
+    Estimate::of(&blueprint, store).check_room(store, staging.can_hard_link())?;
+    conda::check_prefix(&store.environment_path(&order.name), &blueprint)?;
+
+    packages.fetch_all(&blueprint).map_err(|error| bundle::list_contents(context, error))?;
+    let (staged, environment) = stage(&packages, &order.name, &blueprint)?;
+    // The toolkit goes first, so that a command killed between the two is finished by the next.
+    let provided = provide_toolkit(&packages, &blueprint, &order.name)?;
+    if store.commit_environment(&order.name, &staged, order.replace, &staging)? {
+        return Ok(Outcome::Installed { environment, provided });
+    }
+    // Another command, which our lock did not keep out, finished first.
+    order.filled_by(store)?.map(Outcome::AlreadyThere).ok_or_else(|| {
+        Error::failed("name-taken", format!("another command changed {} meanwhile", order.name)).hint("try again")
+    })
+}
+
+fn provide_toolkit(packages: &Packages<'_>, blueprint: &Blueprint, main: &Name) -> Result<Option<Name>> {
+    let store = packages.context.store;
+    let name: Name = format!("cuda-{}", blueprint.set.cuda.series()).parse()?;
+    if blueprint.python.is_none() || name == *main || store.environment_path(&name).exists() {
+        return Ok(None);
+    }
+    let (staged, _) = stage(packages, &name, &blueprint::toolkit_of(blueprint))?;
+    Ok(store.commit_environment(&name, &staged, false, packages.staging)?.then_some(name))
+}
+
+/// Builds an environment out of sight, as it must be once it has its name.
+fn stage(packages: &Packages<'_>, name: &Name, blueprint: &Blueprint) -> Result<(PathBuf, Environment)> {
+    let path = packages.context.store.environment_path(name);
+    let assembly = assemble(packages, name, blueprint)?;
+    let staged = packages.staging.fresh_folder()?;
+    let placed = assembly.layout.realize(&staged)?;
+
+    let mut inventory = Inventory::default();
+    let folders = usage::of_folders(placed.iter().map(|it| &it.record));
+    let (mut disk_bytes, mut own_bytes) = (folders, folders);
+    for file in placed {
+        let bytes = usage::of_file(file.record.size);
+        disk_bytes += bytes;
+        own_bytes += if file.is_shared { 0 } else { bytes };
+        inventory.add(file.owner, file.record);
+    }
+    let records = Environment::write_inventory(&staged, &inventory)?;
+    let receipt = Receipt {
+        blueprint: blueprint.clone(),
+        packages: assembly.packages,
+        disk_bytes: disk_bytes + records,
+        own_bytes: own_bytes + records,
+    };
+    Environment::write_receipt(&staged, &receipt)?;
+    Ok((staged, Environment { name: name.clone(), path, receipt }))
+}
+
+/// Takes an environment out of sight at once, and then deletes it. Its packages stay until `gc`.
+pub fn remove(store: &Store, name: &Name, ui: &Ui) -> Result<()> {
+    let staging = store.begin(ui)?;
+    let _guard = store.lock_environment(name, ui)?;
+    if store.default_environment().as_ref() == Some(name) {
+        store.set_default_environment(None, &staging)?;
+    }
+    staging.discard(&store.environment_path(name))
+}

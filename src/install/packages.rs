@@ -1,0 +1,105 @@
+//! Gets packages into the store: each once, however many threads or commands want it.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use url::Url;
+
+use super::{Context, sdist, uv};
+use crate::catalog::{ArchiveKind, Artifact, Sha256};
+use crate::error::Result;
+use crate::fetch::Fetcher;
+use crate::store::{Blueprint, FileRecord, Package, Staging};
+use crate::{parallel, unpack};
+
+/// Enough to fill a fast link and the cores, and few enough to be polite to a mirror.
+pub const DOWNLOADS_AT_ONCE: usize = 6;
+
+type Slot = Arc<OnceLock<Result<Arc<Package>>>>;
+
+pub struct Packages<'a> {
+    pub context: Context<'a>,
+    pub staging: &'a Staging,
+    pub fetcher: Fetcher<'a>,
+    /// Read every file of a stored package before trusting it.
+    pub thorough: bool,
+    slots: Mutex<HashMap<Sha256, Slot>>,
+    default_index: OnceLock<Result<Url>>,
+}
+
+impl<'a> Packages<'a> {
+    pub fn new(context: Context<'a>, staging: &'a Staging) -> Self {
+        let fetcher = Fetcher::new(context.sources, context.process, context.store, context.ui);
+        Self { context, staging, fetcher, thorough: false, slots: Mutex::default(), default_index: OnceLock::new() }
+    }
+
+    /// Fetches and builds all that a blueprint needs, the longest jobs first.
+    pub fn fetch_all(&self, blueprint: &Blueprint) -> Result<()> {
+        let is_sdist = |artifact: &Artifact| artifact.kind() == Some(ArchiveKind::Sdist);
+        let mut artifacts: Vec<&Artifact> = blueprint.artifacts().collect();
+        // A build waits for Python, and then takes a while.
+        artifacts.sort_by_key(|artifact| (!is_sdist(artifact), Reverse(artifact.size.unwrap_or(u64::MAX))));
+        self.each(&artifacts, |artifact| {
+            if is_sdist(artifact) {
+                sdist::wheel_of(self, artifact, blueprint).map(drop)
+            } else {
+                self.get(artifact).map(drop)
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Runs jobs that download. The first failure stops the others, and is the one returned.
+    pub fn each<T: Sync, R: Send>(&self, items: &[T], job: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+        parallel::try_map(items, DOWNLOADS_AT_ONCE, |item| job(item).map_err(|error| self.fetcher.abort(error)))
+    }
+
+    pub fn get(&self, artifact: &Artifact) -> Result<Arc<Package>> {
+        self.get_or_make(artifact.sha256, artifact.name.as_str(), |root| {
+            self.fetcher.fetch(artifact, &|| self.default_index(), |download| {
+                // An attempt that met corrupt bytes leaves its files behind.
+                _ = std::fs::remove_dir_all(root);
+                unpack::download(artifact, download, root, self.staging)
+            })
+        })
+    }
+
+    /// The stored package `key`, made first if it is absent or damaged. `make` fills a new folder.
+    pub(super) fn get_or_make(
+        &self,
+        key: Sha256,
+        title: &str,
+        make: impl FnOnce(&Path) -> Result<Vec<FileRecord>>,
+    ) -> Result<Arc<Package>> {
+        let slot = Arc::clone(self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
+        let load = || {
+            let Context { store, ui, .. } = self.context;
+            self.staging.claim(key)?;
+            let stored = || store.package(key).ok().filter(|package| package.is_intact(self.thorough));
+            if let Some(package) = stored() {
+                return Ok(package);
+            }
+            let _guard = store.lock_package(key, title, ui)?;
+            let was_there = store.has_package(key);
+            if let Some(package) = stored() {
+                return Ok(package);
+            }
+            if was_there {
+                ui.warn(format!("the store's copy of {title} was changed, so it is fetched again"));
+            }
+            let staged = self.staging.fresh_folder()?;
+            let files = make(&Package::files_in(&staged))?;
+            if was_there {
+                store.discard_package(key, self.staging)?;
+            }
+            store.commit_package(key, &staged, files)
+        };
+        slot.get_or_init(|| load().map(Arc::new)).clone()
+    }
+
+    pub fn default_index(&self) -> Result<Url> {
+        self.default_index.get_or_init(|| uv::default_index(self)).clone()
+    }
+}

@@ -1,0 +1,71 @@
+//! Keeps a later `pip install` from breaking the framework, and the user's own packages out.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use url::Url;
+
+use super::layout::{Content, Layout, OURS};
+use super::wheel::{Site, dist_info};
+use crate::catalog::project_name;
+use crate::error::{Error, Result};
+use crate::store::{Blueprint, Environment, Package};
+
+const CONSTRAINTS: &str = "constraints.txt";
+
+/// Python leaves `~/.local` out of a prefix that has this file, whether or not it was activated.
+pub fn isolate(layout: &mut Layout) {
+    let path = format!("{}/pyvenv.cfg", Environment::PYTHON);
+    layout.put(path, &OURS.into(), Content::text("include-system-site-packages = false\n"));
+}
+
+/// `package` is the framework's own wheel.
+pub fn hold_to_framework(layout: &mut Layout, site: &Site, package: &Package, blueprint: &Blueprint) -> Result<()> {
+    let Some((python, framework)) = blueprint.python.as_ref().zip(blueprint.set.framework.as_ref()) else {
+        return Ok(());
+    };
+    let (name, version) = (&framework.name, &framework.version);
+    let mut lines = vec![
+        "# pip keeps to these limits, so that what you add cannot break the framework.".to_owned(),
+        format!("{}=={version}", python.package),
+    ];
+    if project_name(&python.package) != project_name(name) {
+        // Else a package that requires `tensorflow` would bring the CPU build, which overwrites ours.
+        stand_in(layout, site, name, &version.to_string(), &python.package);
+        lines.push(format!("{name}=={version}"));
+    }
+    lines.extend(requirements(&String::from_utf8_lossy(&package.read(&format!("{}/METADATA", dist_info(package)?))?)));
+    lines.extend(python.caps.iter().cloned());
+
+    // pip splits this setting at spaces, and a URL has none.
+    let url = Url::from_file_path(format!("{}/{CONSTRAINTS}", site.prefix))
+        .map_err(|()| Error::failed("bad-store-path", format!("{} is not an absolute path", site.prefix)))?;
+    let settings =
+        format!("[global]\ndisable-pip-version-check = true\n\n[install]\nuser = false\nconstraint = {url}\n");
+    let (ours, prefix) = (OURS.into(), Environment::PYTHON);
+    layout.put(format!("{prefix}/{CONSTRAINTS}"), &ours, Content::text(lines.join("\n") + "\n"));
+    layout.put(format!("{prefix}/pip.conf"), &ours, Content::text(settings));
+    Ok(())
+}
+
+/// What a wheel always requires, in the form that a constraint must have: without extras.
+fn requirements(metadata: &str) -> Vec<String> {
+    static EXTRAS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[[^\]]*\]").expect("the pattern is valid"));
+    let headers = metadata.lines().take_while(|line| !line.is_empty());
+    let required = headers.filter_map(|line| line.strip_prefix("Requires-Dist:"));
+    let always = required.filter(|line| !line.split_once(';').is_some_and(|(_, marker)| marker.contains("extra")));
+    always.map(|line| EXTRAS.replace(line.trim(), "").into_owned()).collect()
+}
+
+fn stand_in(layout: &mut Layout, site: &Site, name: &str, version: &str, real: &str) {
+    let owner: Arc<str> = project_name(name).into();
+    let info = format!("{}-{version}.dist-info", owner.replace('-', "_"));
+    let files = [
+        ("METADATA", format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nSummary: Provided by {real}\n")),
+        ("INSTALLER", format!("{OURS}\n")),
+        ("RECORD", ["METADATA", "INSTALLER", "RECORD"].map(|file| format!("{info}/{file},,\n")).concat()),
+    ];
+    for (file, text) in files {
+        layout.put(format!("{}/{info}/{file}", site.packages), &owner, Content::text(text));
+    }
+}

@@ -1,0 +1,139 @@
+//! The packages that a user adds, with `--with` or in a `requirements.txt`.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::catalog::{Catalog, project_name};
+use crate::error::{Error, Result};
+use crate::text;
+
+const MAX_FILES: usize = 100;
+const MAX_REQUIREMENTS: usize = 10_000;
+
+static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let clause = r"(?:===?|~=|!=|<=?|>=?) *[0-9A-Za-z][0-9A-Za-z.*+!_-]*";
+    let versions = format!(r"\(? *((?:{clause} *,? *)*)\)?");
+    let pattern = format!(r"^([0-9A-Za-z][0-9A-Za-z._-]*) *(\[[0-9A-Za-z._, -]*\])? *{versions} *(;[ -~]+)?$");
+    Regex::new(&pattern).expect("the pattern is valid")
+});
+
+#[derive(Debug, Default)]
+pub struct Requirements {
+    /// The framework and its range, written as a SPEC.
+    pub spec: Option<String>,
+    /// The others, each in one spelling, sorted.
+    pub packages: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+struct Reader<'a> {
+    catalog: &'a Catalog,
+    found: Requirements,
+    files: Vec<PathBuf>,
+}
+
+pub fn read(with: &[String], files: &[PathBuf], catalog: &Catalog) -> Result<Requirements> {
+    let mut reader = Reader { catalog, found: Requirements::default(), files: Vec::new() };
+    with.iter().try_for_each(|line| reader.requirement(line, "--with"))?;
+    files.iter().try_for_each(|path| reader.file(path))?;
+    reader.found.packages.sort();
+    reader.found.packages.dedup();
+    Ok(reader.found)
+}
+
+/// The project that a requirement pins to one version, if it does.
+pub fn pinned_project(requirement: &str) -> Option<String> {
+    let parts = REQUIREMENT.captures(requirement)?;
+    (parts[3].contains("==") && !parts[3].contains('*')).then(|| project_name(&parts[1]))
+}
+
+impl Reader<'_> {
+    fn file(&mut self, path: &Path) -> Result<()> {
+        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if self.files.contains(&identity) {
+            return Ok(());
+        }
+        self.files.push(identity);
+        if self.files.len() > MAX_FILES {
+            return Err(invalid(format!("the requirements span more than {MAX_FILES} files")).hint("join them"));
+        }
+        let (mut joined, mut first) = (String::new(), 1);
+        let content = text::read(path)?;
+        for (number, line) in (1..).zip(content.lines().chain([""])) {
+            let line = without_comment(line).trim();
+            joined.push_str(line.strip_suffix('\\').unwrap_or(line));
+            if !line.ends_with('\\') {
+                self.line(std::mem::take(&mut joined).trim(), path, &format!("{}:{first}", path.display()))?;
+                first = number + 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, line: &str, file: &Path, place: &str) -> Result<()> {
+        let included = line.strip_prefix("--requirement").or_else(|| line.strip_prefix("-r"));
+        if let Some(name) = included.map(|name| name.trim_start_matches([' ', '\t', '=']).trim_matches(['"', '\''])) {
+            return self.file(&file.with_file_name(name));
+        }
+        if line.starts_with('-') && !line.starts_with("-e") && !line.starts_with("--editable") {
+            // Only the option's name is repeated, since an address may hold a password.
+            let option = line.split(|c: char| !c.is_ascii_alphabetic() && c != '-').next().unwrap_or_default();
+            self.found.warnings.push(format!("{place}: the option {option} is ignored"));
+            return Ok(());
+        }
+        // Options that follow a requirement, such as --hash, are for pip's own choice of file.
+        let requirement = line.split(" --").next().unwrap_or(line);
+        if requirement.is_empty() { Ok(()) } else { self.requirement(requirement, place) }
+    }
+
+    fn requirement(&mut self, text: &str, place: &str) -> Result<()> {
+        let spaced = text.trim().replace(|c: char| c == '\t' || c == '\u{a0}', " ");
+        let parts = REQUIREMENT.captures(&spaced).filter(|parts| !is_file_name(&parts[1]));
+        let parts = parts.ok_or_else(|| unreadable(&spaced, place))?;
+        let part = |index| parts.get(index).map_or("", |part| part.as_str());
+        let (name, versions) = (project_name(part(1)), part(3).replace(' ', ""));
+        let versions = versions.trim_end_matches(',');
+
+        // PyPI's `tf` is another project, so the short name does not count here.
+        if let Some(framework) = self.catalog.framework(&name).filter(|framework| framework.short != name) {
+            let spec = self.found.spec.get_or_insert_with(|| framework.short.clone());
+            if !versions.is_empty() {
+                spec.push_str(if *spec == framework.short { "" } else { "," });
+                spec.push_str(versions);
+            }
+        } else if name == "pkg-resources" && versions == "==0.0.0" {
+            self.found.warnings.push(format!("{place}: {name} is ignored; Debian's `pip freeze` listed it by mistake"));
+        } else if self.found.packages.len() < MAX_REQUIREMENTS {
+            self.found.packages.push(format!("{name}{}{versions}{}", part(2).replace(' ', ""), part(4)));
+        } else {
+            return Err(invalid(format!("{place}: there are more than {MAX_REQUIREMENTS} requirements"))
+                .hint("list only the packages that your code imports"));
+        }
+        Ok(())
+    }
+}
+
+fn without_comment(line: &str) -> &str {
+    let starts_comment = |at: &usize| line[..*at].chars().next_back().is_none_or(char::is_whitespace);
+    &line[..line.match_indices('#').map(|(at, _)| at).find(starts_comment).unwrap_or(line.len())]
+}
+
+fn is_file_name(name: &str) -> bool {
+    [".whl", ".tar.gz", ".zip", ".txt"].iter().any(|ending| name.ends_with(ending))
+}
+
+fn unreadable(text: &str, place: &str) -> Error {
+    const CHARACTERS_SHOWN: usize = 80;
+    if text.contains(['/', '@']) || text.starts_with(['-', '.']) || is_file_name(text) {
+        return invalid(format!("{place}: a path or an address cannot be locked, only a package from the index"))
+            .hint("install without it, then add it with `cudaenv run NAME -- pip install ...`");
+    }
+    let shown: String = text.chars().take(CHARACTERS_SHOWN).collect();
+    invalid(format!("{place}: `{shown}` is not a requirement")).hint("write it as pip does: pandas, or pandas==0.25.3")
+}
+
+fn invalid(message: String) -> Error {
+    Error::bad_input("bad-requirement", message)
+}

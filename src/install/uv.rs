@@ -1,0 +1,215 @@
+//! uv, itself a locked package, solves what no lock covers, and knows PyPI's address.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde::Deserialize;
+use url::Url;
+
+use super::{Packages, requirements, scratch};
+use crate::catalog::{Artifact, Framework, Patch, Release, Source, project_name};
+use crate::error::{Error, Exit, Result};
+use crate::fetch::index;
+use crate::store::Blueprint;
+use crate::version::Version;
+
+const LOCK: &str = "uv";
+/// The oldest glibc that conda-forge's Pythons run on.
+const OLDEST_GLIBC: [u32; 2] = [2, 17];
+const NO_BOUND: &str = "2999-01-01";
+
+/// A framework's wheel and what it needs, as they were soon after its release.
+pub struct Problem<'a> {
+    pub framework: &'a Framework,
+    pub release: &'a Release,
+    pub patch: &'a Patch,
+    pub python: &'a Version,
+    /// The Python's locked files.
+    pub base: &'a [Artifact],
+    pub with: &'a [String],
+}
+
+pub fn command(packages: &Packages<'_>) -> Result<Command> {
+    let bin = scratch::prefix(packages, &packages.context.catalog.lock(LOCK)?.files, None)?;
+    let mut command = Command::new(bin.join("uv"));
+    // The user's mirrors reach it through our settings, and their other choices not at all.
+    let theirs = packages.context.process.variables.keys().filter(|name| name.as_encoded_bytes().starts_with(b"UV_"));
+    for name in theirs.filter(|name| !name.as_encoded_bytes().starts_with(b"UV_HTTP_")) {
+        command.env_remove(name);
+    }
+    command.envs([
+        ("UV_NO_CONFIG", "1"),
+        ("UV_PYTHON_DOWNLOADS", "never"),
+        ("UV_SYSTEM_CERTS", "1"),
+        ("NO_COLOR", "1"),
+    ]);
+    Ok(command)
+}
+
+pub(super) fn default_index(packages: &Packages<'_>) -> Result<Url> {
+    let help = scratch::run(command(packages)?.args(["pip", "compile", "--help"]))?;
+    let address = |help: &str| {
+        let option = help.split_once("--default-index")?.1;
+        option.split(['<', '>']).find_map(|text| Url::parse(text).ok().filter(|url| url.scheme() == "https"))
+    };
+    help.as_deref().ok().and_then(address).ok_or_else(|| {
+        Error::failed("cannot-run", "cannot learn PyPI's address from uv")
+            .detail(help.err().unwrap_or_default())
+            .hint("set PIP_INDEX_URL to the address of PyPI or of your mirror of it")
+    })
+}
+
+pub(super) fn solve_for(packages: &Packages<'_>, blueprint: &Blueprint) -> Result<Vec<Artifact>> {
+    let context = packages.context;
+    if context.sources.offline {
+        return Err(Error::failed(
+            "offline",
+            format!("{} must be solved, which needs the network", blueprint.describe()),
+        )
+        .hint("leave out --offline, or make a bundle with the same options where there is a network"));
+    }
+    let problem = || {
+        let (wanted, catalog) = (blueprint.set.framework.as_ref()?, context.catalog);
+        let framework = catalog.framework(&wanted.name)?;
+        let release = catalog.releases_of(framework).find(|it| it.version.series() == wanted.version.series())?;
+        let patch = release.builds.get(&blueprint.platform)?.patches.iter().find(|it| it.version == wanted.version)?;
+        let (python, base) = (blueprint.set.python.as_ref()?, &blueprint.python.as_ref()?.base);
+        Some(Problem { framework, release, patch, python, base, with: &blueprint.with })
+    };
+    let unknown = || Error::failed("unknown-release", format!("the catalog does not have {}", blueprint.describe()));
+    context.ui.say("Solving the Python packages");
+    solve(packages, &problem().ok_or_else(unknown)?)
+}
+
+pub fn solve(packages: &Packages<'_>, problem: &Problem<'_>) -> Result<Vec<Artifact>> {
+    let Problem { framework, release, patch, python, with, .. } = *problem;
+    let folder = packages.staging.fresh_folder()?;
+    let file = |name: &str, lines: Vec<String>| -> Result<PathBuf> {
+        fs_err::write(folder.join(name), lines.join("\n") + "\n")?;
+        Ok(folder.join(name))
+    };
+    let wanted = [format!("{}=={}", release.package, patch.version)].into_iter().chain(with.iter().cloned());
+    // The CPU build would overwrite the GPU build's files.
+    let other_builds = framework.names().skip(1).filter(|name| *name != release.package).map(str::to_owned);
+    let glibc = release.builds.values().filter_map(|build| build.glibc.clone()).max();
+    let platform = if glibc > Some(Version::new(&OLDEST_GLIBC)) { "2_28" } else { "2_17" };
+    let interpreter = scratch::prefix(packages, problem.base, None)?.join(format!("python{}", python.series()));
+
+    // Only names relative to its folder go to uv, which splits some paths at spaces.
+    let mut command = command(packages)?;
+    file("requirements.in", wanted.collect())?;
+    file("caps.txt", release.caps.clone())?;
+    file("excludes.txt", other_builds.collect())?;
+    command.current_dir(&folder).args(["pip", "compile", "requirements.in", "--quiet", "--format", "pylock.toml"]);
+    command.args(["--constraints", "caps.txt", "--excludes", "excludes.txt", "--cache-dir", "cache"]);
+    command.args(["--python-platform", &format!("x86_64-manylinux_{platform}"), "--python"]).arg(interpreter);
+    command.args(["--exclude-newer", &format!("{}T23:59:59Z", patch.until)]);
+    for (project, day) in later_bounds(problem, &packages.context.catalog.first_wheels) {
+        command.arg(format!("--exclude-newer-package={project}={day}T23:59:59Z"));
+    }
+    pass_settings(&mut command, packages, &folder)?;
+    read_pylock(&scratch::run(&mut command)?.map_err(|complaints| unsolved(problem, &complaints))?)
+}
+
+/// Projects that may be newer than the release: those that had no wheel yet, and the user's exact pins.
+fn later_bounds<'a>(problem: &Problem<'_>, first_wheels: &'a BTreeMap<String, String>) -> BTreeMap<String, &'a str> {
+    let wheels = first_wheels.iter().filter(|(_, day)| **day > problem.patch.until);
+    let pins = problem.with.iter().filter_map(|line| requirements::pinned_project(line));
+    wheels.map(|(project, day)| (project.clone(), day.as_str())).chain(pins.map(|it| (it, NO_BOUND))).collect()
+}
+
+/// Addresses may hold passwords, so they go in variables, which `ps` does not show.
+fn pass_settings(command: &mut Command, packages: &Packages<'_>, folder: &std::path::Path) -> Result<()> {
+    let settings = packages.fetcher.settings();
+    command.envs(settings.index.as_ref().map(|index| ("UV_DEFAULT_INDEX", index.as_str())));
+    if !settings.extra_indexes.is_empty() {
+        command.env("UV_INDEX", settings.extra_indexes.iter().map(Url::as_str).collect::<Vec<_>>().join(" "));
+    }
+    command.envs(settings.proxy.iter().flat_map(|proxy| [("HTTPS_PROXY", proxy), ("HTTP_PROXY", proxy)]));
+    if !settings.certificates.is_empty() {
+        let bundles: Vec<_> = settings.certificates.iter().filter_map(|path| std::fs::read(path).ok()).collect();
+        fs_err::write(folder.join("certificates.pem"), bundles.join(&b'\n'))?;
+        command.env("SSL_CERT_FILE", folder.join("certificates.pem"));
+    }
+    Ok(())
+}
+
+fn unsolved(problem: &Problem<'_>, complaints: &str) -> Error {
+    let name = problem.framework.spec(&problem.release.version);
+    if !complaints.contains("No solution found") {
+        return Error::failed("solver-failed", format!("cannot solve the Python packages of {name}"))
+            .detail(complaints)
+            .hint("check the network and your package index, then try again");
+    }
+    // uv's own hints name options that cudaenv does not have.
+    let reasons = complaints.split("hint:").next().unwrap_or(complaints).trim_end();
+    Error::new(Exit::NoFit, "no-solution", format!("no set of Python packages fits {name} and what you added"))
+        .detail(reasons)
+        .hint(format!("only versions published by {} count, unless you pin one with ==", problem.patch.until))
+        .hint("or install without it, then add it with `cudaenv run NAME -- pip install PACKAGE`")
+}
+
+#[derive(Deserialize)]
+struct Pylock {
+    packages: Vec<Solved>,
+}
+
+#[derive(Deserialize)]
+struct Solved {
+    name: String,
+    #[serde(default)]
+    version: String,
+    sdist: Option<File>,
+    #[serde(default)]
+    wheels: Vec<File>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    url: Url,
+    size: Option<u64>,
+    #[serde(default)]
+    hashes: BTreeMap<String, String>,
+}
+
+/// Reads the files that uv chose from its `pylock.toml`.
+pub fn read_pylock(text: &str) -> Result<Vec<Artifact>> {
+    let failed = |message: String| Error::failed("solver-failed", message);
+    let lock: Pylock =
+        toml::from_str(text).map_err(|error| failed("cannot read uv's answer".to_owned()).detail(error.message()))?;
+    let artifact = |solved: Solved| {
+        let wheel = solved.wheels.into_iter().min_by_key(|wheel| wheel_rank(&index::file_name(&wheel.url)));
+        let file = wheel.or(solved.sdist).filter(|file| file.hashes.contains_key("sha256")).ok_or_else(|| {
+            failed(format!("the package index gives no file with a SHA-256 for {}", solved.name))
+                .hint(format!("install without it, then add it with `cudaenv run NAME -- pip install {}`", solved.name))
+        })?;
+        Ok(Artifact {
+            name: index::file_name(&file.url).parse().map_err(failed)?,
+            package: project_name(&solved.name),
+            version: solved.version,
+            source: Source::Pypi,
+            sha256: file.hashes["sha256"].parse().map_err(failed)?,
+            size: file.size,
+            unpacked: None,
+        })
+    };
+    lock.packages.into_iter().map(artifact).collect()
+}
+
+/// Compiled wheels come before pure ones, and of those, the one that runs on the oldest glibc.
+fn wheel_rank(name: &str) -> u32 {
+    let platforms = name.trim_end_matches(".whl").rsplit('-').next().unwrap_or_default().split('.');
+    platforms.filter_map(glibc_minor).min().unwrap_or(u32::MAX)
+}
+
+/// The `x` in the glibc 2.x that a wheel's platform tag needs.
+pub fn glibc_minor(tag: &str) -> Option<u32> {
+    match tag.strip_prefix("manylinux")?.split('_').collect::<Vec<_>>()[..] {
+        ["1", ..] => Some(5),
+        ["2010", ..] => Some(12),
+        ["2014", ..] => Some(17),
+        ["", "2", minor, ..] => minor.parse().ok(),
+        _ => None,
+    }
+}

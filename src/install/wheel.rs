@@ -1,0 +1,150 @@
+//! Installs unpacked wheels as pip would, so that pip can later list, upgrade and remove them.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::layout::{Content, Layout, OURS, Stored, relative};
+use crate::error::{Error, Result};
+use crate::store::{Environment, Package};
+use crate::version::Version;
+
+/// Kernels before 5.1 cut a longer `#!` line.
+const MAX_SHEBANG_BYTES: usize = 127;
+
+/// The Python prefix of one environment.
+#[derive(Clone)]
+pub struct Site {
+    /// Absolute, as it will be once the environment has its name.
+    pub prefix: String,
+    /// Relative to the environment.
+    pub packages: String,
+    python: String,
+}
+
+impl Site {
+    pub fn new(environment: &Path, python: &Version) -> Self {
+        Self {
+            prefix: environment.join(Environment::PYTHON).to_string_lossy().into_owned(),
+            packages: Environment::site_packages(python),
+            python: format!("python{}", python.series()),
+        }
+    }
+
+    /// The start of a Python script at `path` in the prefix, without the last line break.
+    pub fn shebang(&self, path: &str) -> String {
+        let direct = format!("#!{}/bin/{}", self.prefix, self.python);
+        if direct.len() <= MAX_SHEBANG_BYTES && direct.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return direct;
+        }
+        // To sh this starts Python, and to Python it is a string.
+        let python = relative(path, &format!("bin/{}", self.python));
+        format!("#!/bin/sh\n'''exec' \"$(dirname -- \"$(realpath -- \"$0\")\")\"/{python} \"$0\" \"$@\"\n' '''")
+    }
+
+    pub fn add(&self, layout: &mut Layout, owner: &Arc<str>, package: &Arc<Package>) -> Result<()> {
+        let info = dist_info(package)?;
+        let listed = String::from_utf8_lossy(&package.read(&format!("{info}/RECORD"))?).into_owned();
+        let hashes: HashMap<&str, &str> = listed.lines().filter_map(path_and_hash).collect();
+        let record_path = format!("{}/{info}/RECORD", self.packages);
+        let mut record = String::new();
+        let mut put = |path: String, content: Content, hash: &str| {
+            let inside = path.strip_prefix(&self.packages).and_then(|rest| rest.strip_prefix('/'));
+            let name = inside.map_or_else(|| relative(&format!("{}/-", self.packages), &path), str::to_owned);
+            let size =
+                if let Content::Shared(stored) = &content { stored.record().size.to_string() } else { String::new() };
+            _ = writeln!(record, "{},{hash},{size}", csv(name));
+            layout.put(path, owner, content);
+        };
+
+        for stored in Stored::all(package) {
+            let name = stored.record().path.as_str();
+            let (path, hash) = (self.place(name, owner), hashes.get(name).copied().unwrap_or_default());
+            if data_folder(name).is_some_and(|(kind, _)| kind == "scripts") {
+                put(path.clone(), self.data_script(&path, &stored)?, "");
+            } else if path != record_path {
+                put(path, Content::Shared(stored), hash);
+            }
+        }
+        let entry_points = package.read(&format!("{info}/entry_points.txt")).unwrap_or_default();
+        for (name, module, function) in scripts(&String::from_utf8_lossy(&entry_points)) {
+            let path = format!("bin/{name}");
+            put(format!("{}/{path}", Environment::PYTHON), Content::script(self.launcher(&path, module, function)), "");
+        }
+        put(format!("{}/{info}/INSTALLER", self.packages), Content::text(format!("{OURS}\n")), "");
+        _ = writeln!(record, "{},,", csv(format!("{info}/RECORD")));
+        layout.put(record_path, owner, Content::text(record));
+        Ok(())
+    }
+
+    fn place(&self, name: &str, project: &str) -> String {
+        let prefix = Environment::PYTHON;
+        match data_folder(name) {
+            Some(("purelib" | "platlib", rest)) => format!("{}/{rest}", self.packages),
+            Some(("scripts", rest)) => format!("{prefix}/bin/{rest}"),
+            Some(("headers", rest)) => format!("{prefix}/include/{}/{project}/{rest}", self.python),
+            Some(("data", rest)) => format!("{prefix}/{rest}"),
+            _ => format!("{}/{name}", self.packages),
+        }
+    }
+
+    fn data_script(&self, path: &str, stored: &Stored) -> Result<Content> {
+        let bytes = stored.read()?;
+        if !bytes.starts_with(b"#!python") {
+            return Ok(Content::script(bytes));
+        }
+        let body = &bytes[memchr::memchr(b'\n', &bytes).unwrap_or(bytes.len())..];
+        Ok(Content::script([self.shebang(&path[Environment::PYTHON.len() + 1..]).as_bytes(), body].concat()))
+    }
+
+    fn launcher(&self, path: &str, module: &str, function: &str) -> String {
+        let (shebang, imported) = (self.shebang(path), function.split('.').next().unwrap_or(function));
+        format!(
+            "{shebang}\nimport sys\nfrom {module} import {imported}\n\n\
+             if __name__ == \"__main__\":\n    sys.exit({function}())\n"
+        )
+    }
+}
+
+/// The name of a wheel's `.dist-info` folder.
+pub fn dist_info(package: &Package) -> Result<&str> {
+    let folders = package.files.iter().filter_map(|file| file.path.strip_suffix("/METADATA"));
+    let mut folders = folders.filter(|folder| folder.ends_with(".dist-info") && !folder.contains('/'));
+    folders.next().ok_or_else(|| Error::failed("bad-archive", "a wheel has no .dist-info/METADATA"))
+}
+
+/// Splits `NAME.data/KIND/REST` into its last two parts.
+fn data_folder(name: &str) -> Option<(&str, &str)> {
+    name.split_once('/').filter(|(folder, _)| folder.ends_with(".data"))?.1.split_once('/')
+}
+
+fn path_and_hash(line: &str) -> Option<(&str, &str)> {
+    let (path, hash) = line.rsplit_once(',')?.0.rsplit_once(',')?;
+    Some((path.trim_matches('"'), hash))
+}
+
+fn csv(field: String) -> String {
+    if field.contains([',', '"', '\n', '\r']) { format!("\"{}\"", field.replace('"', "\"\"")) } else { field }
+}
+
+/// The name, module and function of each command in an `entry_points.txt`.
+fn scripts(text: &str) -> Vec<(&str, &str, &str)> {
+    let is_dotted = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
+    let (mut scripts, mut is_commands) = (Vec::new(), false);
+    for line in text.lines().map(str::trim) {
+        if line.starts_with('[') {
+            is_commands = ["[console_scripts]", "[gui_scripts]"].contains(&line);
+        } else if is_commands
+            && let Some((name, target)) = line.split_once('=')
+            && let Some((module, function)) = target.split('[').next().and_then(|target| target.split_once(':'))
+        {
+            let (name, module, function) = (name.trim(), module.trim(), function.trim());
+            let is_file_name = !name.is_empty() && !name.starts_with(['.', '#', ';']) && !name.contains('/');
+            if is_file_name && is_dotted(module) && is_dotted(function) {
+                scripts.push((name, module, function));
+            }
+        }
+    }
+    scripts
+}

@@ -1,0 +1,144 @@
+//! A bundle is a mirror that holds every file of some sets, and a lock that lists them.
+
+use std::cmp::Reverse;
+use std::io::{self, BufWriter};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sha2::Digest;
+
+use crate::catalog::Artifact;
+use crate::error::{Error, Result};
+use crate::fetch::{Fetcher, Mirror};
+use crate::install::{Context, Packages, blueprint};
+use crate::store::{Blueprint, from_json, to_json};
+
+const LOCK: &str = "cudaenv-bundle.json";
+
+#[derive(Default, Serialize, Deserialize)]
+struct Lock {
+    sets: Vec<Blueprint>,
+}
+
+#[derive(Serialize)]
+pub struct Written {
+    pub files: usize,
+    pub bytes: u64,
+}
+
+/// Adds sets to a bundle folder, or writes them to a `.tar`, which only `replace` overwrites.
+pub fn write(context: Context<'_>, sets: Vec<Blueprint>, output: &Path, replace: bool) -> Result<Written> {
+    let is_tar = check_output(output, replace)?;
+    let staging = context.store.begin(context.ui)?;
+    let packages = Packages::new(context, &staging);
+    let sets = sets.into_iter().map(|set| blueprint::complete(&packages, set)).collect::<Result<Vec<_>>>()?;
+    // A run that is cut short leaves this folder for the next to finish.
+    let folder = if is_tar { output.with_added_extension("parts") } else { output.to_owned() };
+    fs_err::create_dir_all(&folder)?;
+    let mut lock = match fs_err::read(folder.join(LOCK)) {
+        Ok(bytes) if !is_tar => from_json(&bytes, &folder.join(LOCK))?,
+        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+        _ => Lock::default(),
+    };
+
+    let mut artifacts: Vec<&Artifact> = sets.iter().flat_map(Blueprint::artifacts).collect();
+    artifacts.sort_by_key(|artifact| (Reverse(artifact.size), Mirror::path_of(artifact)));
+    artifacts.dedup_by_key(|artifact| Mirror::path_of(artifact));
+    let sizes = packages.each(&artifacts, |artifact| add_file(&packages, artifact, &folder))?;
+    let members: Vec<String> = artifacts.into_iter().map(Mirror::path_of).collect();
+
+    lock.sets.retain(|old| !sets.iter().any(|new| new.is_like(old)));
+    lock.sets.extend(sets);
+    let unfinished = folder.join(format!("{LOCK}.{}", std::process::id()));
+    fs_err::write(&unfinished, to_json(&lock)?)?;
+    fs_err::rename(unfinished, folder.join(LOCK))?;
+    if is_tar {
+        pack(&folder, &members, output)?;
+    }
+    Ok(Written { files: sizes.len(), bytes: sizes.iter().sum() })
+}
+
+/// Returns whether the output is a tar file.
+fn check_output(output: &Path, replace: bool) -> Result<bool> {
+    let name = output.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let invalid = |problem: &str| Error::bad_input("bad-output", format!("{} {problem}", output.display()));
+    let is_tar = name.ends_with(".tar") && !output.is_dir();
+    if [".tgz", ".gz", ".xz", ".bz2", ".zst", ".zip"].iter().any(|ending| name.ends_with(ending)) {
+        Err(invalid("names a compressed file").hint("a bundle's files are compressed already: name a folder or a .tar"))
+    } else if is_tar && output.exists() && !replace {
+        Err(invalid("exists").hint("add --replace to overwrite it, or choose another name"))
+    } else if !is_tar && output.exists() && !output.is_dir() {
+        Err(invalid("is a file").hint("name a folder, or a file that ends in .tar"))
+    } else {
+        Ok(is_tar)
+    }
+}
+
+/// Returns the file's size.
+fn add_file(packages: &Packages<'_>, artifact: &Artifact, folder: &Path) -> Result<u64> {
+    let Context { store, ui, .. } = packages.context;
+    let path = folder.join(Mirror::path_of(artifact));
+    packages.staging.claim(artifact.sha256)?;
+    let _guard = store.lock_package(artifact.sha256, artifact.name.as_str(), ui)?;
+    if sha256(&path).ok() != Some(artifact.sha256.0) {
+        fs_err::create_dir_all(path.parent().unwrap_or(folder))?;
+        packages.fetcher.fetch_to(artifact, &|| packages.default_index(), &path)?;
+    }
+    Ok(fs_err::metadata(path)?.len())
+}
+
+fn sha256(path: &Path) -> io::Result<[u8; 32]> {
+    let (mut file, mut hasher, mut buffer) = (std::fs::File::open(path)?, sha2::Sha256::new(), vec![0; 1 << 18]);
+    loop {
+        match io::Read::read(&mut file, &mut buffer)? {
+            0 => return Ok(hasher.finalize().into()),
+            count => hasher.update(&buffer[..count]),
+        }
+    }
+}
+
+fn pack(folder: &Path, members: &[String], output: &Path) -> Result<()> {
+    let unfinished = folder.join("unfinished.tar");
+    let mut tar = tar::Builder::new(BufWriter::with_capacity(1 << 18, fs_err::File::create(&unfinished)?));
+    tar.mode(tar::HeaderMode::Deterministic);
+    tar.sparse(false);
+    for member in [LOCK].into_iter().chain(members.iter().map(String::as_str)) {
+        tar.append_path_with_name(folder.join(member), member)?;
+        // So the disk need not hold the bundle twice.
+        fs_err::remove_file(folder.join(member))?;
+    }
+    tar.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?;
+    fs_err::rename(unfinished, output)?;
+    Ok(fs_err::remove_dir_all(folder)?)
+}
+
+fn read_lock(fetcher: &Fetcher<'_>) -> Result<Lock> {
+    let bytes = fetcher.read_from_mirror(LOCK)?;
+    Ok(bytes.map(|bytes| from_json(&bytes, Path::new(LOCK))).transpose()?.unwrap_or_default())
+}
+
+/// With a mirror nothing can be solved, so the wheels are those that its bundle was made with.
+pub fn solved_wheels(fetcher: &Fetcher<'_>, wanted: &Blueprint) -> Result<Option<Vec<Artifact>>> {
+    if fetcher.sources.mirror.is_none() {
+        return Ok(None);
+    }
+    let lock = read_lock(fetcher)?;
+    let found = lock.sets.iter().find(|set| set.is_like(wanted)).and_then(|set| set.python.as_ref());
+    found.map(|python| Some(python.wheels.clone())).ok_or_else(|| {
+        let error = Error::failed("not-in-mirror", format!("the mirror does not have {}", wanted.describe()));
+        describe(&lock, error).hint("add it with `cudaenv bundle` and the same options, or leave out the mirror")
+    })
+}
+
+/// Adds what the mirror's bundle does hold to an error about a file that it lacks.
+pub fn list_contents(context: Context<'_>, error: Error) -> Error {
+    if !["not-in-mirror", "not-found"].contains(&error.id) {
+        return error;
+    }
+    let fetcher = Fetcher::new(context.sources, context.process, context.store, context.ui);
+    describe(&read_lock(&fetcher).unwrap_or_default(), error)
+}
+
+fn describe(lock: &Lock, error: Error) -> Error {
+    lock.sets.iter().fold(error, |error, set| error.detail(format!("it has {}", set.describe())))
+}

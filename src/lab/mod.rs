@@ -1,0 +1,3 @@
+//! Taking environments to other machines.
+
+pub mod bundle;

@@ -1,0 +1,202 @@
+//! The one place where an archive's entries reach the disk.
+//!
+//! Symbolic links are recorded and never made, so no entry can be written through one.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use fs_err::os::unix::fs::OpenOptionsExt;
+use tar::EntryType;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::error::Error;
+use crate::store::FileRecord;
+use crate::text;
+
+const MAX_ENTRIES: usize = 500_000;
+const MAX_PATH_BYTES: usize = 1024;
+/// The most that a tar file may hold between the content of one file and the next: long names and
+/// other headers, which are read into memory.
+const MAX_HEADER_BYTES: u64 = 16 << 20;
+
+pub struct Extractor {
+    root: PathBuf,
+    limit: u64,
+    written: u64,
+    entries: usize,
+    folders: HashSet<String>,
+    files: BTreeMap<String, FileRecord>,
+    buffer: Vec<u8>,
+}
+
+impl Extractor {
+    pub fn new(root: &Path, limit: u64) -> io::Result<Self> {
+        fs_err::create_dir_all(root)?;
+        let (folders, files) = Default::default();
+        let buffer = vec![0; super::BUFFER_BYTES];
+        Ok(Self { root: root.to_owned(), limit, written: 0, entries: 0, folders, files, buffer })
+    }
+
+    pub fn finish(self) -> Vec<FileRecord> {
+        self.files.into_values().collect()
+    }
+
+    pub fn tar(&mut self, input: impl Read) -> io::Result<()> {
+        let allowance = std::cell::Cell::new(MAX_HEADER_BYTES);
+        for entry in tar::Archive::new(Rationed { input, allowance: &allowance }).entries()? {
+            let mut entry = entry?;
+            let name = utf8(&entry.path_bytes())?;
+            let target = utf8(&entry.link_name_bytes().unwrap_or_default())?;
+            match entry.header().entry_type() {
+                EntryType::Regular | EntryType::Continuous if !name.ends_with('/') => {
+                    allowance.set(u64::MAX);
+                    let (mode, mtime) = (entry.header().mode()?, entry.header().mtime().unwrap_or(0));
+                    // Python trusts its compiled files only while their sources keep their time.
+                    self.file(&name, mode & 0o100 != 0, u32::try_from(mtime).unwrap_or(0), &mut entry)?;
+                }
+                EntryType::Symlink => self.symlink(&name, &target)?,
+                EntryType::Link => self.hard_link(&name, &target)?,
+                EntryType::Regular | EntryType::Directory | EntryType::XGlobalHeader => self.count_entry()?,
+                _ => return Err(refuse(format!("`{name}` is a device or another special file"))),
+            }
+            allowance.set(MAX_HEADER_BYTES);
+        }
+        Ok(())
+    }
+
+    pub fn file(&mut self, name: &str, executable: bool, mtime: u32, content: &mut impl Read) -> io::Result<()> {
+        let path = self.make_room(name)?;
+        let mode = if executable { 0o777 } else { 0o666 };
+        let mut file =
+            fs_err::OpenOptions::new().write(true).create_new(true).mode(mode).open(self.root.join(&path))?;
+        let (mut hasher, mut size) = (Xxh3::new(), 0);
+        loop {
+            let count = fill(content, &mut self.buffer)?;
+            size += count as u64;
+            if self.written + size > self.limit {
+                return Err(refuse(format!("it unpacks past its limit of {}", text::size(self.limit))));
+            }
+            hasher.update(&self.buffer[..count]);
+            file.write_all(&self.buffer[..count])?;
+            if count < self.buffer.len() {
+                break;
+            }
+        }
+        self.written += size;
+        file.file().set_modified(UNIX_EPOCH + Duration::from_secs(mtime.into()))?;
+        self.record(FileRecord { path, size, mtime: mtime.into(), xxh3: hasher.digest(), executable, link: None });
+        Ok(())
+    }
+
+    /// A zip file tells its modes only at its end.
+    pub fn make_executable(&mut self, name: &str) -> io::Result<()> {
+        let Some(record) = self.files.get_mut(&inside(name)?) else { return Ok(()) };
+        let path = self.root.join(&record.path);
+        let mode = fs_err::metadata(&path)?.permissions().mode();
+        record.executable = true;
+        fs_err::set_permissions(path, PermissionsExt::from_mode(mode | (mode & 0o444) >> 2))
+    }
+
+    fn symlink(&mut self, name: &str, target: &str) -> io::Result<()> {
+        let path = self.make_room(name)?;
+        // After a name that may itself be a link, there is no telling where `..` leads.
+        let parts: Vec<&str> = target.split('/').filter(|part| !["", "."].contains(part)).collect();
+        let climbs = parts.iter().take_while(|part| **part == "..").count();
+        let escapes = target.starts_with('/') || climbs > path.matches('/').count() || parts[climbs..].contains(&"..");
+        if escapes || parts.is_empty() || target.len() > MAX_PATH_BYTES {
+            return Err(refuse(format!("the link `{name}` points outside it, to `{target}`")));
+        }
+        self.record(FileRecord { path, link: Some(parts.join("/")), ..FileRecord::default() });
+        Ok(())
+    }
+
+    fn hard_link(&mut self, name: &str, target: &str) -> io::Result<()> {
+        let path = self.make_room(name)?;
+        let Some(original) = self.files.get(&inside(target)?).filter(|it| it.link.is_none()).cloned() else {
+            return Err(refuse(format!("the link `{name}` points to `{target}`, which is not one of its files")));
+        };
+        if std::fs::hard_link(self.root.join(&original.path), self.root.join(&path)).is_err() {
+            let mut content = fs_err::File::open(self.root.join(&original.path))?;
+            // The limit counts a linked file once, and the copy is no fault of the archive.
+            self.written = self.written.saturating_sub(original.size);
+            return self.file(&path, original.executable, original.mtime as u32, &mut content);
+        }
+        self.record(FileRecord { path, ..original });
+        Ok(())
+    }
+
+    fn record(&mut self, record: FileRecord) {
+        self.files.insert(record.path.clone(), record);
+    }
+
+    fn count_entry(&mut self) -> io::Result<()> {
+        self.entries += 1;
+        if self.entries > MAX_ENTRIES {
+            return Err(refuse(format!("it holds more than {MAX_ENTRIES} entries")));
+        }
+        Ok(())
+    }
+
+    /// Checks a name, makes its folder, and clears an earlier entry of the same name.
+    fn make_room(&mut self, name: &str) -> io::Result<String> {
+        self.count_entry()?;
+        let path = inside(name)?;
+        if let Some((folder, _)) = path.rsplit_once('/').filter(|(folder, _)| !self.folders.contains(*folder)) {
+            fs_err::create_dir_all(self.root.join(folder))?;
+            self.folders.insert(folder.to_owned());
+        }
+        if self.files.remove(&path).is_some_and(|earlier| earlier.link.is_none()) {
+            fs_err::remove_file(self.root.join(&path))?;
+        }
+        Ok(path)
+    }
+}
+
+/// The plain form of a path that stays inside the archive's folder.
+fn inside(name: &str) -> io::Result<String> {
+    let parts: Vec<&str> = name.split('/').filter(|part| !["", "."].contains(part)).collect();
+    if name.len() > MAX_PATH_BYTES {
+        return Err(refuse(format!("it holds a path longer than {MAX_PATH_BYTES} bytes")));
+    }
+    if name.starts_with('/') || parts.is_empty() || parts.contains(&"..") {
+        return Err(refuse(format!("`{name}` would be written outside its folder")));
+    }
+    Ok(parts.join("/"))
+}
+
+fn utf8(name: &[u8]) -> io::Result<String> {
+    String::from_utf8(name.to_vec()).map_err(|_| io::Error::other("it holds a name that is not UTF-8"))
+}
+
+fn refuse(why: String) -> io::Error {
+    Error::failed("unsafe-archive", why).into()
+}
+
+/// Reads until the buffer is full or the input ends, since decoders give little at a time.
+fn fill(input: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match input.read(&mut buffer[filled..])? {
+            0 => break,
+            count => filled += count,
+        }
+    }
+    Ok(filled)
+}
+
+struct Rationed<'a, R> {
+    input: R,
+    allowance: &'a std::cell::Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        let left = self.allowance.get().checked_sub(count as u64);
+        self.allowance.set(left.ok_or_else(|| refuse("it holds an oversized header".to_owned()))?);
+        Ok(count)
+    }
+}

@@ -1,0 +1,126 @@
+//! Compares an environment's files with its inventory, and puts damaged ones back.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use super::{Finding, Report, Status, Step};
+use crate::error::{Error, Result};
+use crate::install::layout::OURS;
+use crate::install::{Context, Packages, assemble};
+use crate::store::{Environment, FileRecord};
+use crate::{parallel, text};
+
+const FILES_PER_JOB: usize = 16;
+/// Ours, and yet the user's to edit.
+const SETTINGS: [&str; 2] = ["python/pip.conf", "python/constraints.txt"];
+
+#[derive(Default)]
+pub struct Damage {
+    checked: usize,
+    changed: Vec<String>,
+    missing: Vec<String>,
+    edited_settings: Vec<String>,
+    /// Our packages that the user has since installed other versions of.
+    replaced: Vec<String>,
+    has_no_inventory: bool,
+}
+
+pub fn check(environment: &Environment) -> Result<Damage> {
+    let inventory = match environment.inventory() {
+        Ok(inventory) => inventory,
+        Err(error) if ["damaged-file", "io"].contains(&error.id) => {
+            return Ok(Damage { has_no_inventory: true, ..Damage::default() });
+        }
+        Err(error) => return Err(error),
+    };
+    let theirs = users_projects(environment);
+    let (replaced, kept): (Vec<_>, Vec<_>) = inventory.packages.iter().partition(|(name, _)| theirs.contains(*name));
+    // Python rewrites its compiled files as it sees fit.
+    let files = kept.into_iter().flat_map(|(_, files)| files).filter(|file| !file.path.contains("/__pycache__/"));
+    let files: Vec<&FileRecord> = files.collect();
+    let jobs: Vec<_> = files.chunks(FILES_PER_JOB).collect();
+    let verdicts = parallel::try_map(&jobs, parallel::cores(), |files| {
+        Ok(files.iter().map(|file| file.is_intact(&environment.path)).collect::<Vec<_>>())
+    })?;
+
+    let replaced = replaced.into_iter().map(|(name, _)| name.clone()).collect();
+    let mut damage = Damage { checked: files.len(), replaced, ..Damage::default() };
+    for (file, verdict) in files.into_iter().zip(verdicts.into_iter().flatten()) {
+        let list = match verdict.map_err(|error| error.kind()) {
+            Ok(true) => continue,
+            Err(io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => &mut damage.missing,
+            _ if SETTINGS.contains(&file.path.as_str()) => &mut damage.edited_settings,
+            _ => &mut damage.changed,
+        };
+        list.push(file.path.clone());
+    }
+    Ok(damage)
+}
+
+fn users_projects(environment: &Environment) -> BTreeSet<String> {
+    environment.added_packages().into_iter().map(|added| added.project).filter(|project| project != OURS).collect()
+}
+
+impl Damage {
+    pub fn is_none(&self) -> bool {
+        self.changed.is_empty() && self.missing.is_empty() && !self.has_no_inventory
+    }
+
+    pub fn report(self, environment: &Environment) -> Report {
+        let status = if self.is_none() { Status::Passed } else { Status::Failed };
+        let detail = format!("compared {} with what was installed", text::count(self.checked, "file"));
+        let repair = vec![format!("cudaenv verify {} --repair", environment.name)];
+        let finding = |id, cause: &str, fix: &[String], evidence: Vec<String>| {
+            (!evidence.is_empty()).then(|| Finding { id, cause: cause.to_owned(), fix: fix.to_vec(), evidence })
+        };
+        let inventory = self.has_no_inventory.then(|| "inventory.json".to_owned()).into_iter().collect();
+        let findings = [
+            finding("inventory-damaged", "the list of installed files is damaged or missing", &repair, inventory),
+            finding("files-missing", "installed files are missing", &repair, self.missing),
+            finding("files-changed", "installed files were changed", &repair, self.changed),
+        ];
+        let harmless = [
+            finding("packages-replaced", "you installed your own versions of some packages", &[], self.replaced),
+            finding("settings-edited", "you edited pip's settings", &[], self.edited_settings),
+        ];
+        Report {
+            findings: findings.into_iter().flatten().collect(),
+            harmless: harmless.into_iter().flatten().collect(),
+            steps: vec![Step { id: "files", status, detail }],
+        }
+    }
+}
+
+/// Restores damaged files, each through a rename, and touches nothing else. Returns their paths.
+pub fn repair(context: Context<'_>, environment: &Environment) -> Result<Vec<String>> {
+    let Context { store, ui, .. } = context;
+    let staging = store.begin(ui)?;
+    let _guard = store.lock_environment(&environment.name, ui)?;
+    // It may have been replaced or removed while we waited.
+    let environment = &store
+        .environment(&environment.name)?
+        .ok_or_else(|| Error::failed("unknown-environment", format!("{} was just removed", environment.name)))?;
+    let mut packages = Packages::new(context, &staging);
+    packages.thorough = true;
+    packages.fetch_all(&environment.receipt.blueprint)?;
+
+    // A whole second copy costs little, being links, and gives a fresh inventory too.
+    let layout = assemble(&packages, &environment.name, &environment.receipt.blueprint)?.layout;
+    let fresh = staging.fresh_folder()?;
+    let mut inventory = crate::store::Inventory::default();
+    for file in layout.realize(&fresh)? {
+        inventory.add(file.owner, file.record);
+    }
+    environment.replace_inventory(&inventory, &staging)?;
+
+    let Damage { missing, changed, .. } = check(environment)?;
+    let damaged = [missing, changed].concat();
+    for path in &damaged {
+        let destination = environment.path.join(path);
+        let restored = fs_err::create_dir_all(destination.parent().unwrap_or(&environment.path))
+            .and_then(|()| fs_err::rename(fresh.join(path), &destination));
+        restored
+            .map_err(|error| Error::from(error).hint("if something of yours is in its way, move that and try again"))?;
+    }
+    Ok(damaged)
+}
