@@ -134,6 +134,14 @@ pub struct Python {
     pub lock: String,
 }
 
+/// A gcc for an nvcc that refuses the system's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Compiler {
+    pub version: Version,
+    pub lock: String,
+}
+
 /// NVIDIA numbers its Linux and Windows drivers differently.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

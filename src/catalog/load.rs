@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
-use super::{Architecture, Catalog, Cudnn, Framework, KnownFailure, Lock, Python, Release, Toolkit};
+use super::{Architecture, Catalog, Compiler, Cudnn, Framework, KnownFailure, Lock, Python, Release, Toolkit};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -28,6 +28,7 @@ struct Manifest {
     toolkit: Vec<Spanned<Toolkit>>,
     cudnn: Vec<Spanned<Cudnn>>,
     python: Vec<Spanned<Python>>,
+    compiler: Vec<Spanned<Compiler>>,
     architecture: Vec<Spanned<Architecture>>,
     known_failure: Vec<Spanned<KnownFailure>>,
     first_wheels: BTreeMap<String, String>,
@@ -89,6 +90,7 @@ impl Catalog {
         catalog.toolkits.sort_by(|a, b| a.version.cmp(&b.version));
         catalog.cudnns.sort_by(|a, b| (&a.version, &a.cuda).cmp(&(&b.version, &b.cuda)));
         catalog.pythons.sort_by(|a, b| a.version.cmp(&b.version));
+        catalog.compilers.sort_by(|a, b| a.version.cmp(&b.version));
         for (file, manifest) in &own {
             catalog.validate(file, manifest)?;
         }
@@ -120,6 +122,7 @@ impl Catalog {
         merge(&mut self.toolkits, &manifest.toolkit, |it| series(&it.version));
         merge(&mut self.cudnns, &manifest.cudnn, |it| (series(&it.version), it.cuda.to_string()));
         merge(&mut self.pythons, &manifest.python, |it| series(&it.version));
+        merge(&mut self.compilers, &manifest.compiler, |it| it.version.major());
         merge(&mut self.architectures, &manifest.architecture, |it| it.name.clone());
         merge(&mut self.known_failures, &manifest.known_failure, |it| it.id.clone());
         self.first_wheels.extend(manifest.first_wheels.clone());
@@ -147,6 +150,7 @@ impl Catalog {
             require(word && it.short != "cuda", "`short` must be a word in lower case".to_owned())
         })?;
         each(file, &manifest.python, |it| lock(&it.lock))?;
+        each(file, &manifest.compiler, |it| lock(&it.lock))?;
         each(file, &manifest.cudnn, |it| lock(&it.lock))?;
         each(file, &manifest.toolkit, |it| {
             lock(&it.lock)?;

@@ -15,7 +15,7 @@ pub use target::{Capability, Platform};
 
 use crate::version::Version;
 
-/// Releases, toolkits, cuDNNs and Pythons are each sorted from old to new.
+/// Releases, toolkits, cuDNNs, Pythons and compilers are each sorted from old to new.
 #[derive(Debug, Default)]
 pub struct Catalog {
     pub frameworks: Vec<Framework>,
@@ -23,6 +23,7 @@ pub struct Catalog {
     pub toolkits: Vec<Toolkit>,
     pub cudnns: Vec<Cudnn>,
     pub pythons: Vec<Python>,
+    pub compilers: Vec<Compiler>,
     pub architectures: Vec<Architecture>,
     pub known_failures: Vec<KnownFailure>,
     /// Projects that began as source only, and the day by which each had a wheel.

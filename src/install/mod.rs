@@ -8,7 +8,7 @@ pub mod layout;
 mod packages;
 mod pip;
 pub mod requirements;
-mod scratch;
+pub mod scratch;
 mod sdist;
 mod toolkit;
 pub mod uv;

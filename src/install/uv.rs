@@ -1,14 +1,14 @@
 //! uv, itself a locked package, solves what no lock covers, and knows PyPI's address.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::process::Command;
 
 use serde::Deserialize;
 use url::Url;
 
 use super::{Packages, requirements, scratch};
-use crate::catalog::{Artifact, Framework, Patch, Release, Source, project_name};
+use crate::catalog::{ArchiveKind, Artifact, Framework, Patch, Release, Source, project_name};
 use crate::error::{Error, Exit, Result};
 use crate::fetch::index;
 use crate::store::Blueprint;
@@ -30,7 +30,7 @@ pub struct Problem<'a> {
     pub with: &'a [String],
 }
 
-pub fn command(packages: &Packages<'_>) -> Result<Command> {
+fn command(packages: &Packages<'_>) -> Result<Command> {
     let bin = scratch::prefix(packages, &packages.context.catalog.lock(LOCK)?.files, None)?;
     let mut command = Command::new(bin.join("uv"));
     // The user's mirrors reach it through our settings, and their other choices not at all.
@@ -85,10 +85,7 @@ pub(super) fn solve_for(packages: &Packages<'_>, blueprint: &Blueprint) -> Resul
 pub fn solve(packages: &Packages<'_>, problem: &Problem<'_>) -> Result<Vec<Artifact>> {
     let Problem { framework, release, patch, python, with, .. } = *problem;
     let folder = packages.staging.fresh_folder()?;
-    let file = |name: &str, lines: Vec<String>| -> Result<PathBuf> {
-        fs_err::write(folder.join(name), lines.join("\n") + "\n")?;
-        Ok(folder.join(name))
-    };
+    let file = |name: &str, lines: Vec<String>| fs_err::write(folder.join(name), lines.join("\n") + "\n");
     let wanted = [format!("{}=={}", release.package, patch.version)].into_iter().chain(with.iter().cloned());
     // The CPU build would overwrite the GPU build's files.
     let other_builds = framework.names().skip(1).filter(|name| *name != release.package).map(str::to_owned);
@@ -96,20 +93,45 @@ pub fn solve(packages: &Packages<'_>, problem: &Problem<'_>) -> Result<Vec<Artif
     let platform = if glibc > Some(Version::new(&OLDEST_GLIBC)) { "2_28" } else { "2_17" };
     let interpreter = scratch::prefix(packages, problem.base, None)?.join(format!("python{}", python.series()));
 
-    // Only names relative to its folder go to uv, which splits some paths at spaces.
-    let mut command = command(packages)?;
     file("requirements.in", wanted.collect())?;
     file("caps.txt", release.caps.clone())?;
     file("excludes.txt", other_builds.collect())?;
-    command.current_dir(&folder).args(["pip", "compile", "requirements.in", "--quiet", "--format", "pylock.toml"]);
-    command.args(["--constraints", "caps.txt", "--excludes", "excludes.txt", "--cache-dir", "cache"]);
-    command.args(["--python-platform", &format!("x86_64-manylinux_{platform}"), "--python"]).arg(interpreter);
-    command.args(["--exclude-newer", &format!("{}T23:59:59Z", patch.until)]);
-    for (project, day) in later_bounds(problem, &packages.context.catalog.first_wheels) {
-        command.arg(format!("--exclude-newer-package={project}={day}T23:59:59Z"));
+    let attempt = |only_wheels: &[String]| -> Result<Result<Vec<Artifact>, String>> {
+        let mut command = compile(packages, &folder, &interpreter, platform)?;
+        command.args(["--constraints", "caps.txt", "--excludes", "excludes.txt"]);
+        command.args(["--exclude-newer", &format!("{}T23:59:59Z", patch.until)]);
+        for (project, day) in later_bounds(problem, &packages.context.catalog.first_wheels) {
+            command.arg(format!("--exclude-newer-package={project}={day}T23:59:59Z"));
+        }
+        command.args(only_wheels.iter().map(|project| format!("--only-binary={project}")));
+        scratch::run(&mut command)?.map_or_else(|complaints| Ok(Err(complaints)), |text| read_pylock(&text).map(Ok))
+    };
+
+    // Users may have no compiler, so an older version with a wheel beats a newer one without.
+    let mut solution = attempt(&[])?.map_err(|complaints| unsolved(problem, &complaints))?;
+    let (mut only_wheels, mut tried) = (Vec::new(), BTreeSet::new());
+    while let Some(sdist) =
+        solution.iter().find(|it| it.kind() != Some(ArchiveKind::Wheel) && !tried.contains(&it.package))
+    {
+        tried.insert(sdist.package.clone());
+        only_wheels.push(sdist.package.clone());
+        match attempt(&only_wheels)? {
+            Ok(better) => solution = better,
+            Err(_) => _ = only_wheels.pop(),
+        }
     }
-    pass_settings(&mut command, packages, &folder)?;
-    read_pylock(&scratch::run(&mut command)?.map_err(|complaints| unsolved(problem, &complaints))?)
+    Ok(solution)
+}
+
+/// The command that solves the `requirements.in` in `folder`, for a glibc such as `2_17`.
+pub fn compile(packages: &Packages<'_>, folder: &Path, interpreter: &Path, glibc: &str) -> Result<Command> {
+    let mut command = command(packages)?;
+    // Files are named relative to the folder, since uv splits some paths at spaces.
+    command.current_dir(folder).args(["pip", "compile", "requirements.in", "--quiet", "--format", "pylock.toml"]);
+    command.args(["--cache-dir", "cache", "--python-platform", &format!("x86_64-manylinux_{glibc}")]);
+    command.arg("--python").arg(interpreter);
+    pass_settings(&mut command, packages, folder)?;
+    Ok(command)
 }
 
 /// Projects that may be newer than the release: those that had no wheel yet, and the user's exact pins.
@@ -120,7 +142,7 @@ fn later_bounds<'a>(problem: &Problem<'_>, first_wheels: &'a BTreeMap<String, St
 }
 
 /// Addresses may hold passwords, so they go in variables, which `ps` does not show.
-fn pass_settings(command: &mut Command, packages: &Packages<'_>, folder: &std::path::Path) -> Result<()> {
+fn pass_settings(command: &mut Command, packages: &Packages<'_>, folder: &Path) -> Result<()> {
     let settings = packages.fetcher.settings();
     command.envs(settings.index.as_ref().map(|index| ("UV_DEFAULT_INDEX", index.as_str())));
     if !settings.extra_indexes.is_empty() {

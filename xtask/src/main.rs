@@ -1,1 +1,43 @@
-fn main() {}
+//! Maintainers' jobs: `cargo xtask --help`.
+
+mod bench;
+mod catalog;
+mod compatibility;
+mod manifests;
+mod product;
+mod sweep;
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Job {
+    /// Read the real packages, and write the manifests and locks
+    Catalog(catalog::Args),
+    /// Install and try every entry, and record how far each got
+    Sweep(sweep::Args),
+    /// Write docs/compatibility.md from the manifests
+    Docs,
+    /// Time cudaenv beside pixi, and beside micromamba with uv
+    Bench(bench::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Job::parse() {
+        Job::Catalog(args) => catalog::run(&args),
+        Job::Sweep(args) => sweep::run(&args),
+        Job::Bench(args) => bench::run(&args),
+        Job::Docs => compatibility::write(&manifests::load()?),
+    }
+}
+
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+}
+
+/// Every file that a job downloads stays here, laid out as a mirror.
+fn mirror() -> PathBuf {
+    in_repository("target/mirror")
+}

@@ -25,7 +25,8 @@ pub struct Window<R> {
 
 impl<R: BufRead> Window<R> {
     pub fn new(input: R) -> Self {
-        let needle = |shift: usize| Finder::new(&(BLOCK_MAGIC << (8 - shift)).to_be_bytes()[2..2 + NEEDLE_BYTES]).into_owned();
+        let needle =
+            |shift: usize| Finder::new(&(BLOCK_MAGIC << (8 - shift)).to_be_bytes()[2..2 + NEEDLE_BYTES]).into_owned();
         let needles = std::array::from_fn(needle);
         Self { input, has_ended: false, bytes: Vec::new(), forgotten: 0, needles, guesses: VecDeque::new() }
     }

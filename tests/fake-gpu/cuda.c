@@ -1,0 +1,94 @@
+/* libcuda.so.1: enough of the CUDA driver API to list a device. It runs no kernels. */
+#include "fake.h"
+
+enum { OK = 0, NO_DEVICE = 100, INVALID_DEVICE = 101, NOT_SUPPORTED = 801 };
+
+#define REQUIRE_DEVICE(device) do { if ((device) != 0) return INVALID_DEVICE; } while (0)
+
+/* As with the real driver, a CUDA_VISIBLE_DEVICES that does not start with our GPU hides it. */
+int cuInit(unsigned flags) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    (void)flags;
+    return !visible || visible[0] == '0' || !strncmp(visible, FAKE_UUID, 12) ? OK : NO_DEVICE;
+}
+
+int cuGetErrorName(int code, const char **out) {
+    *out = code == OK ? "CUDA_SUCCESS"
+         : code == NO_DEVICE ? "CUDA_ERROR_NO_DEVICE"
+         : code == INVALID_DEVICE ? "CUDA_ERROR_INVALID_DEVICE" : "CUDA_ERROR_UNKNOWN";
+    return OK;
+}
+
+int cuGetErrorString(int code, const char **out) {
+    *out = code == OK ? "no error"
+         : code == NO_DEVICE ? "no CUDA-capable device is detected" : "unsupported by the simulated driver";
+    return OK;
+}
+
+int cuDriverGetVersion(int *out) { *out = gpu_cuda(); return OK; }
+int cuDeviceGetCount(int *out) { *out = 1; return OK; }
+int cuDeviceGet(int *out, int index) { REQUIRE_DEVICE(index); *out = 0; return OK; }
+int cuDeviceGetName(char *out, int size, int device) { REQUIRE_DEVICE(device); snprintf(out, size, "%s", gpu_name()); return OK; }
+int cuDeviceGetPCIBusId(char *out, int size, int device) { REQUIRE_DEVICE(device); snprintf(out, size, "0000:01:00.0"); return OK; }
+int cuDeviceGetUuid(char out[16], int device) { REQUIRE_DEVICE(device); memset(out, 0xfa, 16); return OK; }
+int cuDeviceTotalMem_v2(size_t *out, int device) { REQUIRE_DEVICE(device); *out = gpu_bytes(); return OK; }
+
+int cuDeviceComputeCapability(int *major, int *minor, int device) {
+    REQUIRE_DEVICE(device);
+    *major = major_of(gpu_cc());
+    *minor = minor_of(gpu_cc());
+    return OK;
+}
+
+int cuDeviceGetAttribute(int *out, int attribute, int device) {
+    REQUIRE_DEVICE(device);
+    switch (attribute) {
+    case 1: case 2: case 3: *out = 1024; break;    /* threads per block; block x, y */
+    case 4: *out = 64; break;                      /* block z */
+    case 5: case 6: case 7: *out = 65535; break;   /* grid x, y, z */
+    case 8: case 81: case 97: *out = 49152; break; /* shared memory */
+    case 10: *out = 32; break;                     /* warp size */
+    case 12: case 82: *out = 65536; break;         /* registers */
+    case 13: case 36: *out = 1500000; break;       /* core and memory clocks, kHz */
+    case 16: *out = 16; break;                     /* multiprocessors; TensorFlow skips small GPUs */
+    case 33: *out = 1; break;                      /* PCI bus */
+    case 37: *out = 256; break;                    /* memory bus width */
+    case 38: *out = 2 << 20; break;                /* L2 cache */
+    case 39: *out = 2048; break;                   /* threads per multiprocessor */
+    case 75: *out = major_of(gpu_cc()); break;
+    case 76: *out = minor_of(gpu_cc()); break;
+    default: *out = 0;
+    }
+    return OK;
+}
+
+/* TensorFlow up to 1.13 makes a context before it lists a device. */
+static int the_context;
+static _Thread_local void *current_context;
+
+int cuCtxGetCurrent(void **out) { *out = current_context; return OK; }
+int cuCtxSetCurrent(void *context) { current_context = context; return OK; }
+int cuDevicePrimaryCtxRetain(void **out, int device) { REQUIRE_DEVICE(device); *out = &the_context; return OK; }
+int cuDevicePrimaryCtxRelease(int device) { REQUIRE_DEVICE(device); return OK; }
+int cuDevicePrimaryCtxSetFlags(int device, unsigned flags) { REQUIRE_DEVICE(device); (void)flags; return OK; }
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) { REQUIRE_DEVICE(device); *flags = *active = 0; return OK; }
+int cuDeviceCanAccessPeer(int *out, int device, int peer) { REQUIRE_DEVICE(device | peer); *out = 0; return OK; }
+int cuMemGetInfo_v2(size_t *unused, size_t *total) { *unused = *total = gpu_bytes(); return OK; }
+
+/* Those releases also bind these when they are imported. */
+#define UNSUPPORTED(name) int name(void) { return NOT_SUPPORTED; }
+UNSUPPORTED(cuDeviceGetProperties) UNSUPPORTED(cuCtxEnablePeerAccess) UNSUPPORTED(cuCtxGetDevice)
+UNSUPPORTED(cuCtxGetSharedMemConfig) UNSUPPORTED(cuCtxSetSharedMemConfig) UNSUPPORTED(cuCtxSynchronize)
+UNSUPPORTED(cuEventCreate) UNSUPPORTED(cuEventDestroy_v2) UNSUPPORTED(cuEventElapsedTime) UNSUPPORTED(cuEventQuery)
+UNSUPPORTED(cuEventRecord) UNSUPPORTED(cuEventSynchronize) UNSUPPORTED(cuFuncGetAttribute)
+UNSUPPORTED(cuFuncSetCacheConfig) UNSUPPORTED(cuLaunchKernel) UNSUPPORTED(cuMemAllocManaged) UNSUPPORTED(cuMemAlloc_v2)
+UNSUPPORTED(cuMemFreeHost) UNSUPPORTED(cuMemFree_v2) UNSUPPORTED(cuMemGetAddressRange_v2) UNSUPPORTED(cuMemHostAlloc)
+UNSUPPORTED(cuMemHostRegister_v2) UNSUPPORTED(cuMemHostUnregister) UNSUPPORTED(cuMemcpyDtoDAsync_v2)
+UNSUPPORTED(cuMemcpyDtoD_v2) UNSUPPORTED(cuMemcpyDtoHAsync_v2) UNSUPPORTED(cuMemcpyDtoH_v2)
+UNSUPPORTED(cuMemcpyHtoDAsync_v2) UNSUPPORTED(cuMemcpyHtoD_v2) UNSUPPORTED(cuMemsetD32Async) UNSUPPORTED(cuMemsetD32_v2)
+UNSUPPORTED(cuMemsetD8Async) UNSUPPORTED(cuMemsetD8_v2) UNSUPPORTED(cuModuleGetFunction)
+UNSUPPORTED(cuModuleGetGlobal_v2) UNSUPPORTED(cuModuleLoadDataEx) UNSUPPORTED(cuModuleLoadFatBinary)
+UNSUPPORTED(cuModuleUnload) UNSUPPORTED(cuOccupancyMaxActiveBlocksPerMultiprocessor)
+UNSUPPORTED(cuOccupancyMaxPotentialBlockSize) UNSUPPORTED(cuPointerGetAttribute) UNSUPPORTED(cuStreamAddCallback)
+UNSUPPORTED(cuStreamCreate) UNSUPPORTED(cuStreamDestroy_v2) UNSUPPORTED(cuStreamQuery) UNSUPPORTED(cuStreamSynchronize)
+UNSUPPORTED(cuStreamWaitEvent)

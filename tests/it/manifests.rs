@@ -1,0 +1,66 @@
+//! A lab's own manifests.
+
+use crate::support::{Run, Sandbox, as_people_save};
+
+const RULE: &str = r#"format = 1
+
+[[known_failure]]
+id = "our-old-cards"
+effect = "refuse"
+cuda = "10.0"
+reason = "it overheats them"
+source = "the lab's wiki"
+"#;
+
+#[test]
+fn entries_are_added_from_the_variable_or_the_store_however_they_were_saved() {
+    for (index, bytes) in as_people_save(RULE).into_iter().enumerate() {
+        let sandbox = Sandbox::new();
+        sandbox.write(["manifests/lab.toml", "store/manifests/LAB.TOML"][index % 2], bytes);
+        sandbox.cudaenv("resolve tf-2.0 --gpu gtx1070").exits(3).says("it overheats them (the lab's wiki)");
+    }
+}
+
+#[test]
+fn a_built_in_entry_can_be_overridden() {
+    let sandbox = Sandbox::new();
+    sandbox.write("manifests/lab.toml", RULE.replace("our-old-cards", "tensorflow-rtx-50").replace("refuse", "ignore"));
+    assert_eq!(sandbox.cudaenv("resolve tf-2.20 --gpu rtx5090 --json").ok().json()["fit"], "jit");
+}
+
+#[test]
+fn mistakes_are_reported_with_file_and_line() {
+    let sandbox = Sandbox::new();
+    for (text, complaint) in [
+        (RULE.replace("effect", "efect"), "lab.toml:5: unknown field `efect`"),
+        (RULE.replace("10.0", "ten"), "lab.toml:6: "),
+        (RULE.replace("format = 1", "format = 2"), "lab.toml:1: this cudaenv reads only `format = 1`"),
+        (format!("{RULE}framework = 'theano'\n"), "lab.toml:3: no framework is named `theano`"),
+        (
+            "format = 1\n[[python]]\nversion = '3.5'\nlock = 'none'\n".to_owned(),
+            "lab.toml:2: there is no locks/none.toml",
+        ),
+    ] {
+        sandbox.write("manifests/lab.toml", text);
+        sandbox.cudaenv("resolve tf-2.0").exits(2).says(complaint);
+    }
+}
+
+#[test]
+fn every_built_in_lock_is_whole() {
+    use cudaenv::catalog::{Catalog, Source};
+    let catalog = Catalog::built_in().unwrap();
+    let mut names = vec!["uv"];
+    names.extend(catalog.pythons.iter().map(|it| &*it.lock).chain(catalog.cudnns.iter().map(|it| &*it.lock)));
+    names.extend(catalog.toolkits.iter().flat_map(|it| [Some(&*it.lock), it.full_lock.as_deref()]).flatten());
+    names.extend(catalog.releases.iter().map(|it| it.lock.as_deref().unwrap()));
+    for name in names {
+        let lock = catalog.lock(name).unwrap();
+        assert!(!lock.files.is_empty(), "{name}");
+        for file in lock.files.iter().chain(&lock.libraries) {
+            let is_sized = file.size.is_some() && file.unpacked.is_some();
+            let is_nvidias = matches!(&file.source, Source::Url(url) if url.domain().unwrap().ends_with(".nvidia.com"));
+            assert!(is_sized != is_nvidias, "{name}: {}", file.name);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The resolver against a second, plain statement of the rules, on random machines.
+
+use cudaenv::catalog::{Capability, Catalog, CudnnRule, Drivers, Effect, Platform};
+use cudaenv::host::{Driver, Gpu, Host};
+use cudaenv::resolve::{Fit, Plan, Request, Spec, Stack, resolve};
+use cudaenv::version::{Range, Version};
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use crate::support::seeded;
+
+const CAPABILITIES: [u32; 16] = [21, 30, 35, 37, 50, 52, 60, 61, 70, 75, 80, 86, 89, 90, 100, 120];
+const DRIVERS: [&str; 16] = [
+    "367.48",
+    "384.111",
+    "390.157",
+    "410.48",
+    "418.87.01",
+    "440.33",
+    "450.36.06",
+    "450.80.02",
+    "460.91",
+    "470.256",
+    "520.61.05",
+    "525.60.13",
+    "535.230",
+    "570.26",
+    "580.65.06",
+    "595.45",
+];
+
+fn hosts() -> impl Strategy<Value = Host> {
+    let gpus = prop::collection::vec(select(&CAPABILITIES[..]), 1..3);
+    let system = (select(vec!["2.12", "2.17", "2.36", "2.36"]), prop::bool::weighted(0.9), prop::bool::weighted(0.2));
+    (gpus, select(&DRIVERS[..]), system).prop_map(|(gpus, driver, (glibc, avx, windows))| {
+        let gpu =
+            |sm| Gpu { name: format!("sm{sm}"), compute_capability: Some(Capability::from_sm(sm)), memory_mib: None };
+        Host {
+            gpus: gpus.into_iter().map(gpu).collect(),
+            driver: Driver { version: driver.parse().ok(), ..Driver::default() },
+            glibc: glibc.parse().ok().filter(|_| !windows),
+            avx: Some(avx),
+            ..Host::unknown(if windows { Platform::Win64 } else { Platform::Linux64 })
+        }
+    })
+}
+
+fn request(catalog: &Catalog, release: usize) -> Request<'_> {
+    let range = catalog.releases.get(release).map_or(Range::default(), |it| Range::starting_with(it.version.series()));
+    Spec { framework: catalog.framework("tf"), range }.into()
+}
+
+fn pair(version: &Version) -> (u32, u32) {
+    (version.major(), version.minor())
+}
+
+/// Shares no code with the resolver's rules.
+fn independent_fit(plan: &Plan<'_>, host: &Host, catalog: &Catalog) -> Fit {
+    let (Stack { release, patch, python, .. }, toolkit, cudnn) = (plan.stack.unwrap(), plan.toolkit, plan.cudnn);
+    let Some(build) = release.builds.get(&host.platform) else { return Fit::None };
+    let driver = host.driver.version.as_ref().unwrap();
+    let has = |needed: &Drivers| *driver >= needed.on(host.platform == Platform::Win64);
+    let (have, need) = (pair(&cudnn.version), pair(&release.cudnn));
+    let glibcs = [&build.glibc, &python.glibc, &toolkit.glibc, &cudnn.glibc];
+    let mut holds = vec![
+        patch.pythons.iter().any(|it| pair(it) == pair(&python.version)),
+        release.libraries.iter().all(|it| toolkit.libraries.contains(it)),
+        pair(&toolkit.version) >= pair(&release.cuda) && toolkit.version.major() == release.cuda.major(),
+        format!("{}.", toolkit.version).starts_with(&format!("{}.", cudnn.cuda)),
+        have.0 == need.0 && (have.1 == need.1 || have.1 > need.1 && release.cudnn_rule == CudnnRule::SameMajor),
+        has(toolkit.min_driver.as_ref().unwrap_or(&toolkit.driver)) && cudnn.min_driver.iter().all(has),
+        !release.needs_avx || host.avx == Some(true),
+        host.glibc.iter().all(|glibc| glibcs.into_iter().flatten().all(|it| it <= glibc)),
+    ];
+    let mut fit = Fit::Native;
+    for gpu in host.gpus.iter().map(|gpu| gpu.compute_capability.unwrap()) {
+        let is_native =
+            |targets: &[Capability]| (0..=gpu.minor).any(|minor| targets.contains(&Capability { minor, ..gpu }));
+        holds.push(is_native(&toolkit.native) && is_native(&cudnn.native));
+        if !is_native(&build.native) {
+            fit = Fit::Jit;
+            holds.push(build.ptx.iter().any(|it| *it <= gpu) && has(&catalog.toolkit(&release.cuda).unwrap().driver));
+        }
+        let architecture = catalog.architecture(gpu).unwrap();
+        holds.push(architecture.first_driver.iter().all(has));
+        holds.push(architecture.retired.is_none_or(|it| driver.major() < it.dropped_in));
+        holds.extend(catalog.known_failures.iter().filter(|it| it.effect == Effect::Refuse).map(|it| {
+            !(it.version.contains(&patch.version)
+                && it.cuda.contains(&toolkit.version)
+                && it.capability.contains(&gpu.version()))
+        }));
+    }
+    if holds.contains(&false) { Fit::None } else { fit }
+}
+
+#[test]
+fn each_plan_meets_every_constraint_and_no_fit_is_missed() {
+    let catalog = Catalog::built_in().unwrap();
+    let fits = std::cell::Cell::new(0);
+    let check = |(host, release): (Host, usize)| {
+        let found = resolve(&request(&catalog, release), std::slice::from_ref(&host), &catalog).unwrap();
+        prop_assert_eq!(found.fit, independent_fit(&found.plan, &host, &catalog));
+        if found.fit == Fit::None {
+            for (toolkit, cudnn) in
+                catalog.toolkits.iter().flat_map(|it| catalog.cudnns.iter().map(move |cudnn| (it, cudnn)))
+            {
+                prop_assert_eq!(
+                    independent_fit(&Plan { toolkit, cudnn, ..found.plan.clone() }, &host, &catalog),
+                    Fit::None
+                );
+            }
+        } else {
+            fits.set(fits.get() + 1);
+            prop_assert!(found.plan.name() != "tf-2.4" || pair(&found.plan.toolkit.version) == (11, 0));
+            // The driver that it reports is enough.
+            let oldest = Host { driver: Driver { version: found.min_driver, ..Driver::default() }, ..host };
+            prop_assert_ne!(independent_fit(&found.plan, &oldest, &catalog), Fit::None);
+        }
+        Ok(())
+    };
+    seeded(600).run(&(hosts(), 0..catalog.releases.len() + 5), check).unwrap();
+    assert!(fits.get() > 50, "only {} cases fit", fits.get());
+}
+
+#[test]
+fn a_newer_driver_never_loses_a_fit_up_to_the_cards_last_branch() {
+    let catalog = Catalog::built_in().unwrap();
+    let check = |(mut host, release): (Host, usize)| {
+        let retired = host.gpus.iter().filter_map(|gpu| catalog.architecture(gpu.compute_capability?)?.retired);
+        let last_branch = retired.map(|it| it.last_branch).min().unwrap_or(u32::MAX);
+        let drivers = DRIVERS.map(|driver| driver.parse::<Version>().unwrap());
+        let fits = drivers.into_iter().filter(|driver| driver.major() <= last_branch).map(|driver| {
+            host.driver.version = Some(driver);
+            resolve(&request(&catalog, release), std::slice::from_ref(&host), &catalog).unwrap().fit != Fit::None
+        });
+        prop_assert!(fits.collect::<Vec<_>>().is_sorted());
+        Ok(())
+    };
+    seeded(60).run(&(hosts(), 0..catalog.releases.len() + 5), check).unwrap();
+}

@@ -1,0 +1,84 @@
+//! `--with` and `-r`. The solver is a stand-in here; `tests/real/tf-2.0.sh` runs the real one.
+
+use serde_json::json;
+
+use crate::settings::{unmirrored, with_registries};
+use crate::support::pack::{self, file, program, wheel_items};
+use crate::support::stand_in::{Archive, SITE, StandIn, WHEEL};
+use crate::support::{Run, Sandbox, as_people_save};
+
+const PANDAS: &str = "pandas-0.25-py3-none-any.whl";
+
+fn planned(sandbox: &Sandbox, arguments: &str) -> std::process::Command {
+    sandbox.install(&format!("{arguments} --dry-run"))
+}
+
+#[test]
+fn a_pin_in_the_file_serves_as_the_spec_however_the_file_was_saved() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("code/more.txt", "Scikit_Learn [all] >= 0.21 , <0.23 ; python_version < '3.8'\n-r requirements.txt\n");
+    let text = "# thesis\nTensorFlow-GPU==2.0.0  # do not touch\npandas==0.25.3 \\\n  --hash=sha256:00\n-r more.txt\n";
+    for bytes in as_people_save(text) {
+        sandbox.write("code/requirements.txt", bytes);
+        let ran = planned(&sandbox, "-r code/requirements.txt --with tqdm --json").ok();
+        assert_eq!(ran.json()["framework"], json!({ "name": "tensorflow", "version": "2.0.0" }));
+        ran.says("pandas==0.25.3 scikit-learn[all]>=0.21,<0.23; python_version < '3.8' tqdm\n");
+    }
+}
+
+#[test]
+fn a_spec_and_a_pin_must_agree() {
+    let sandbox = Sandbox::new();
+    sandbox.write("r.txt", "tensorflow>=2.1,<2.3\n");
+    assert_eq!(planned(&sandbox, "tf -r r.txt --json").ok().json()["name"], "tf-2.2");
+    planned(&sandbox, "tf-2.0 -r r.txt").exits(2).says("the requirements ask for tf>=2.1,<2.3");
+}
+
+#[test]
+fn what_cannot_be_locked_is_refused_with_its_line() {
+    let sandbox = Sandbox::new();
+    for (line, complaint) in [
+        ("git+https://me:hunter2@localhost/x.git", "a path or an address"),
+        ("-e .", "a path or an address"),
+        ("numpy=1.16=py37_0", "is not a requirement"),
+    ] {
+        sandbox.write("r.txt", format!("six\n\n{line}\n"));
+        planned(&sandbox, "tf-2.0 -r r.txt").exits(2).says("r.txt:3: ").says(complaint).never_says("hunter2");
+    }
+    planned(&sandbox, "tf-2.0").arg("--with=six\n--index-url=x").exits(2).says("is not a requirement");
+    planned(&sandbox, "cuda-10.0 --with six").exits(2).says("has no Python");
+    planned(&sandbox, "tf-2.0 -r absent.txt").exits(2).says("absent.txt");
+    sandbox.write("r.txt", "--index-url https://me:hunter2@localhost/\nsix\n");
+    planned(&sandbox, "tf-2.0 -r r.txt").ok().says("--index-url is ignored").never_says("hunter2");
+}
+
+#[test]
+fn added_packages_are_solved_under_the_date_bound_and_travel_in_bundles() {
+    let mut stand_in = StandIn::new();
+    let pandas = pack::zip(&wheel_items("pandas", "0.25", &[], vec![file("pandas.py", "")]));
+    stand_in.archives.push(Archive::new("unused", "pandas", PANDAS, pandas));
+    let solved = [WHEEL, PANDAS].map(|name| {
+        let archive = stand_in.get(name);
+        let wheel = format!("url = 'http://localhost/{name}', hashes.sha256 = '{}'", archive.sha256());
+        format!("[[packages]]\nname = '{}'\nversion = '1'\nwheels = [{{ {wheel} }}]\n", archive.package)
+    });
+    let uv =
+        format!("#!/bin/sh\n(echo \"$@\"; cat requirements.in caps.txt) > \"$ASKED\"\necho \"{}\"", solved.concat());
+    stand_in.archives.push(Archive::new("uv", "uv", "uv-1.conda", pack::conda(&vec![program("bin/uv", uv)])));
+    let (sandbox, server) = with_registries(&stand_in);
+
+    let mut bundle =
+        unmirrored(sandbox.cudaenv("bundle demo-1.0 --with pandas --platform linux-64 --output out"), &server);
+    bundle.env("CONDA_CHANNEL_ALIAS", server.url()).env("PIP_INDEX_URL", server.url() + "/simple");
+    bundle.env("ASKED", sandbox.path("asked")).ok();
+    let asked = std::fs::read_to_string(sandbox.path("asked")).unwrap();
+    assert!(
+        asked.contains("--exclude-newer 2020-01-01T") && asked.ends_with("demo-gpu==1.0.1\npandas\nprotobuf<3.21\n")
+    );
+
+    sandbox.install("demo-1.0 --with scipy --mirror out").exits(1).says("it has demoflow 1.0.1").says("with pandas");
+    sandbox.install("demo-1.0 --with pandas --mirror out --offline").ok();
+    assert!(sandbox.in_environment("demo-1.0", SITE).join("pandas.py").exists());
+    assert_eq!(sandbox.cudaenv("list --json").ok().json()["environments"][1]["with"], json!(["pandas"]));
+}

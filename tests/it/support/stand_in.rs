@@ -1,0 +1,170 @@
+//! `demo-1.0` and `demo-2.0`: a small framework, Python, toolkit and cuDNN, packaged as the real ones are.
+
+use sha2::Digest;
+
+use super::pack::{self, file, link, program, wheel_items};
+use super::{Sandbox, noise};
+
+pub const TOOLKIT: &str = "toolkit-99.0.conda";
+pub const CUDNN: &str = "cudnn-99.1.tar.bz2";
+pub const PYTHON: &str = "python-3.99.conda";
+pub const WHEEL: &str = "demo_gpu-1.0.1-py3-none-any.whl";
+pub const SITE: &str = "python/lib/python3.99/site-packages";
+
+const MANIFEST: &str = r#"format = 1
+
+[[framework]]
+name = "demoflow"
+short = "demo"
+title = "DemoFlow"
+aliases = ["demo-gpu"]
+
+[[python]]
+version = "3.99.1"
+lock = "demo-python"
+
+[[toolkit]]
+version = "99.0.5"
+cudnn = "99.1"
+driver.linux = "400.1"
+libraries = ["libcublas.so.99"]
+native = ["6.0"]
+lock = "demo-toolkit"
+
+[[cudnn]]
+version = "99.1.2"
+cuda = "99"
+native = ["6.0"]
+lock = "demo-cudnn"
+"#;
+
+const RELEASE: &str = r#"
+[[release]]
+framework = "demoflow"
+version = "N.0.1"
+package = "demo-gpu"
+python = "3.99"
+cuda = "99.0"
+cudnn = "99.1"
+libraries = ["libcublas.so.99"]
+cupti = "libcupti.so.98"
+caps = ["protobuf<3.21"]
+lock = "demo-N"
+builds.linux-64 = { native = ["6.0"], patches = [{ version = "N.0.1", until = "2020-01-01", pythons = ["3.99"] }] }
+"#;
+
+#[derive(Clone)]
+pub struct Archive {
+    pub lock: &'static str,
+    pub name: String,
+    pub package: &'static str,
+    pub bytes: Vec<u8>,
+    pub unpacked: Option<u64>,
+}
+
+impl Archive {
+    pub fn new(lock: &'static str, package: &'static str, name: &str, bytes: Vec<u8>) -> Self {
+        Self { lock, name: name.to_owned(), package, bytes, unpacked: None }
+    }
+
+    pub fn sha256(&self) -> String {
+        hex::encode(sha2::Sha256::digest(&self.bytes))
+    }
+
+    pub fn in_mirror(&self) -> String {
+        format!("files/{}/{}", self.sha256(), self.name)
+    }
+
+    pub fn entry(&self) -> String {
+        let is_python = self.name.ends_with(".whl") || self.name.ends_with(".tar.gz");
+        let source = if is_python { "pypi" } else { "conda-forge/linux-64" };
+        let unpacked = self.unpacked.map(|bytes| format!("unpacked = {bytes}\n")).unwrap_or_default();
+        format!(
+            "\n[[file]]\nname = {:?}\npackage = {:?}\nversion = \"1\"\nsource = {source:?}\nsha256 = {:?}\nsize = {}\n{unpacked}",
+            self.name,
+            self.package,
+            self.sha256(),
+            self.bytes.len(),
+        )
+    }
+}
+
+#[derive(Clone)]
+pub struct StandIn {
+    pub archives: Vec<Archive>,
+}
+
+impl StandIn {
+    pub fn new() -> Self {
+        let toolkit = vec![
+            file("lib/libcublas.so.99.0.5", noise(1, 300_000)),
+            link("lib/libcublas.so.99", "libcublas.so.99.0.5"),
+            file("targets/x86_64-linux/lib/libcupti.so.99", "cupti"),
+            link("lib/libcupti.so.99", "../targets/x86_64-linux/lib/libcupti.so.99"),
+            file("lib/libdevice.10.bc", "libdevice"),
+            file("lib/libssl.so.3", "would break ssh"),
+            file("lib/libcuda.so.1", "would hide the driver"),
+            file("lib/stubs/libcublas.so", "for linking only"),
+            program("bin/ptxas", "#!/bin/sh\necho stand-in ptxas\n"),
+            file("info/licenses/EULA.txt", "terms"),
+        ];
+        let cudnn = vec![file("lib/libcudnn.so.99", noise(2, 1000)), file("include/cudnn.h", "header")];
+        Self {
+            archives: vec![
+                Archive::new("demo-toolkit", "cudatoolkit", TOOLKIT, pack::conda(&toolkit)),
+                Archive::new("demo-cudnn", "cudnn", CUDNN, pack::bzip2(&pack::tar(&cudnn), 1)),
+                Archive::new("demo-python", "python", PYTHON, python("echo stand-in python \"$@\"")),
+                Archive::new("demo-1", "demo-gpu", WHEEL, pack::zip(&framework("1.0.1"))),
+                Archive::new(
+                    "demo-2",
+                    "demo-gpu",
+                    &WHEEL.replace("1.0.1", "2.0.1"),
+                    pack::piped_zip(&framework("2.0.1")),
+                ),
+            ],
+        }
+    }
+
+    pub fn get(&mut self, name: &str) -> &mut Archive {
+        self.archives.iter_mut().find(|archive| archive.name == name).unwrap()
+    }
+
+    /// Writes its manifest, its locks and a mirror of its files.
+    pub fn write(&self, sandbox: &Sandbox) {
+        sandbox
+            .write("manifests/demo.toml", [MANIFEST, &RELEASE.replace('N', "1"), &RELEASE.replace('N', "2")].concat());
+        for archive in &self.archives {
+            let entries: String =
+                self.archives.iter().filter(|it| it.lock == archive.lock).map(Archive::entry).collect();
+            sandbox.write(&format!("manifests/locks/{}.toml", archive.lock), format!("format = 1\n{entries}"));
+            sandbox.write(&format!("mirror/{}", archive.in_mirror()), &archive.bytes);
+        }
+    }
+}
+
+/// A conda package whose interpreter is this shell code.
+pub fn python(script: &str) -> Vec<u8> {
+    let placeholder = format!("/build/{}", "_".repeat(248));
+    let entry = |path: &str, mode: &str| serde_json::json!({ "_path": path, "path_type": "hardlink", "file_mode": mode, "prefix_placeholder": placeholder });
+    let paths = [entry("lib/libpython.so", "binary"), entry("lib/config.py", "text"), entry("bin/pydoc", "text")];
+    pack::conda(&vec![
+        program("bin/python3.99", format!("#!/bin/sh\n{script}\n")),
+        link("bin/python", "python3.99"),
+        program("bin/pydoc", format!("#!{placeholder}/bin/python3.99\nimport pydoc\n")),
+        file("lib/libpython.so", format!("A\0{placeholder}/lib\0B")),
+        file("lib/config.py", format!("PREFIX = '{placeholder}'\n")),
+        file("info/paths.json", serde_json::json!({ "paths_version": 1, "paths": paths }).to_string()),
+    ])
+}
+
+fn framework(version: &str) -> pack::Items {
+    let items = vec![
+        file("demo/__init__.py", format!("VERSION = '{version}'\n")),
+        file("demo/weights.bin", noise(3, 100_000)),
+        program("demo/helper", "#!/bin/sh\n"),
+        file(&format!("demo_gpu-{version}.data/purelib/demo/moved.py"), "moved"),
+        file(&format!("demo_gpu-{version}.data/scripts/demo-script"), "#!python\nprint()\n"),
+        file(&format!("demo_gpu-{version}.dist-info/entry_points.txt"), "[console_scripts]\nboard = demo.board:main\n"),
+    ];
+    wheel_items("demo_gpu", version, &["numpy[fast] (<1.19,>=1.16)", "pytest; extra == 'test'"], items)
+}

@@ -1,0 +1,66 @@
+#!/bin/bash
+# Installs the real tf-2.0 and uses it. It downloads about 1 GB twice, and needs 7 GB of disk.
+# Usage: tf-2.0.sh PATH_TO_CUDAENV
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+step() { printf '\n== %s\n' "$1"; }
+
+# A PATH with no conda and no Python, and a home of our own.
+mkdir "$scratch/bin" "$scratch/home"
+cp "${1:?give the path of the cudaenv binary}" "$scratch/bin/cudaenv"
+"$here/../fake-gpu/build.sh" "$scratch/driver"
+for program in dirname env grep mkdir realpath rm ssh unshare; do ln -s "$(command -v "$program")" "$scratch/bin/"; done
+export PATH=$scratch/bin HOME=$scratch/home CUDAENV_HOME="$scratch/the store"
+unset XDG_DATA_HOME XDG_CONFIG_HOME LD_LIBRARY_PATH
+simulated() { env LD_LIBRARY_PATH="$scratch/driver/lib" "$@"; }
+exits() {
+    local status=0
+    "${@:2}" || status=$?
+    test "$status" = "$1"
+}
+
+step "Misfits are refused before any download"
+exits 3 simulated FAKE_GPU_NAME="GeForce RTX 3090" FAKE_GPU_CC=8.6 FAKE_GPU_DRIVER=535.54.03 cudaenv install tf-2.0
+exits 3 simulated FAKE_GPU_DRIVER=384.111 cudaenv install tf-2.0
+test ! -e "$CUDAENV_HOME"
+
+step "It installs, trains, saves and reloads"
+simulated cudaenv install tf-2.0 --yes
+cudaenv run tf-2.0 -- python "$here/train.py"
+
+step "It lists the simulated GPU only with the toolkit on the library path"
+test "$(simulated cudaenv run tf-2.0 -- python "$here/count_gpus.py")" = 1
+test "$(cudaenv run tf-2.0 -- env LD_LIBRARY_PATH="$scratch/driver/lib" python "$here/count_gpus.py")" = 0
+
+step "After \`use 10.0\` the libraries load by name, and ssh still works"
+libraries=(libcublas.so.10.0 libcudnn.so.7 libcupti.so.10.0)
+eval "$(cudaenv init bash)"
+cudaenv use 10.0
+"$scratch/driver/bin/load-libraries" "${libraries[@]}"
+ssh -V
+cudaenv off
+
+step "pip cannot break TensorFlow, and ~/.local does not leak in"
+cudaenv run tf-2.0 -- pip install --quiet pandas
+cudaenv run tf-2.0 -- python -c 'import numpy, pandas; assert numpy.__version__ < "1.20"'
+exits 1 cudaenv run tf-2.0 -- pip install --quiet 'protobuf>=4' 2>/dev/null
+mkdir -p "$HOME/.local/lib/python3.7/site-packages/leak"
+cudaenv run tf-2.0 -- python -c 'import importlib.util; assert not importlib.util.find_spec("leak")'
+cudaenv run tf-2.0 -- python "$here/train.py"
+cudaenv verify tf-2.0
+
+step "A bundle, with a package solved into it, installs where there is no network"
+simulated cudaenv bundle tf-2.0 --with pandas --output "$scratch/bundle.tar"
+rm -r "$CUDAENV_HOME"
+isolated=(unshare --map-root-user --net)
+if ! "${isolated[@]}" env >/dev/null; then
+    echo "skipped the network namespace, which this machine does not allow" >&2
+    test "${CI-}" != true
+    isolated=(env CUDAENV_OFFLINE=1)
+fi
+simulated "${isolated[@]}" cudaenv install tf-2.0 --with pandas --yes --mirror "$scratch/bundle.tar"
+cudaenv run tf-2.0 -- python -c 'import gast, pandas, tensorflow'
+
+step "All passed"

@@ -1,0 +1,140 @@
+//! `cargo xtask bench`: cudaenv beside pixi, and beside micromamba with uv. `docs/performance.md` gives the method.
+
+mod floor;
+mod measure;
+mod server;
+mod tools;
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use cudaenv::catalog::{Artifact, Catalog, Platform};
+use cudaenv::host::Host;
+use cudaenv::install::blueprint;
+use cudaenv::resolve::{self, Spec};
+use measure::{Sample, median};
+use server::Server;
+use tools::{Setup, Tool};
+
+use crate::product::{self, output};
+
+/// Commands that take milliseconds are run this many times.
+const QUICK_ROUNDS: usize = 50;
+const MANY_ENVIRONMENTS: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The sets to install. The first is also used for the warm and quick rows
+    #[arg(default_values = ["tf-2.0", "tf-2.10", "tf"])]
+    specs: Vec<String>,
+    /// How many times each tool makes each install
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=20))]
+    rounds: u8,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let (binary, catalog) = (product::build()?, Catalog::built_in()?);
+    for peer in ["pixi", "micromamba", "uv"] {
+        let version = output(Command::new(peer).arg("--version")).context("the peers must be on the PATH")?;
+        println!("{peer}: {}", version.trim());
+    }
+    println!(
+        "cores: {}\n\n| Work | cudaenv | pixi | micromamba + uv | Ratio |\n| --- | --- | --- | --- | --- |",
+        cudaenv::parallel::cores()
+    );
+    let mut remarks = Vec::new();
+    for (index, spec) in args.specs.iter().enumerate() {
+        let (name, artifacts) = files_of(spec, &catalog)?;
+        let scratch = product::scratch()?;
+        let mut bundle = product::cudaenv(&binary, &scratch.path().join("bundling"));
+        output(bundle.args(["bundle", &name, "--platform", "linux-64", "--output"]).arg(crate::mirror()))?;
+        let server = Server::start(&artifacts)?;
+        let setup = Setup::prepare(&binary, scratch.path(), &name, &artifacts, &server.url)?;
+
+        let ours = cold(&setup, args.rounds, index == 0)?;
+        let peak = ours.iter().map(|sample| sample.peak_bytes).max().unwrap_or(0);
+        let cpu = median(ours.iter().map(|sample| sample.cpu));
+        let (peak, floor) = (cudaenv::text::size(peak), floor::seconds(&artifacts)?);
+        remarks.push(format!("{name}: peak memory {peak}, {cpu:.1} s of CPU, floor {floor:.1} s"));
+        if index == 0 {
+            remarks.push(warm(&setup, args.rounds)?);
+            row("Print the activation script", QUICK_ROUNDS, |tool, _| Sample::of(setup.print_activation(tool)))?;
+            row("`run ... true`", QUICK_ROUNDS, |tool, _| Sample::of(setup.run_true(tool)))?;
+            remarks.extend(alone(&setup)?);
+        }
+    }
+    println!("\n{}", remarks.join("\n"));
+    Ok(())
+}
+
+fn files_of(spec: &str, catalog: &Catalog) -> Result<(String, Vec<Artifact>)> {
+    let hosts = [Host::unknown(Platform::Linux64)];
+    let plan = resolve::resolve(&Spec::parse(spec, catalog)?.into(), &hosts, catalog)?.plan;
+    let blueprint = blueprint::draw(&plan, Vec::new(), &hosts, catalog)?;
+    Ok((plan.name(), blueprint.artifacts().cloned().collect()))
+}
+
+/// Prints one row of the table, and returns cudaenv's samples. The tools take turns at going first.
+fn row(title: &str, rounds: usize, mut work: impl FnMut(Tool, usize) -> Result<Sample>) -> Result<Vec<Sample>> {
+    let mut samples: [Vec<Sample>; 3] = Default::default();
+    for round in 0..rounds {
+        for index in (0..Tool::ALL.len()).map(|turn| (round + turn) % Tool::ALL.len()) {
+            samples[index].push(work(Tool::ALL[index], round)?);
+        }
+    }
+    let times = samples.each_ref().map(|samples| median(samples.iter().map(|sample| sample.wall)));
+    let faster_peer = &samples[if times[1] < times[2] { 1 } else { 2 }];
+    let ratio = median(samples[0].iter().zip(faster_peer).map(|(ours, theirs)| ours.wall / theirs.wall));
+    println!("| {title} | {} | {ratio:.2} |", times.map(measure::duration).join(" | "));
+    Ok(std::mem::take(&mut samples[0]))
+}
+
+fn cold(setup: &Setup<'_>, rounds: u8, keep_last: bool) -> Result<Vec<Sample>> {
+    row(&format!("{}, empty caches", setup.name), rounds.into(), |tool, round| {
+        let commands = setup.install(tool, "first")?;
+        // So that no run pays for writing out the last one's files.
+        output(&mut Command::new("sync"))?;
+        let sample = Sample::of(commands)?;
+        output(setup.inside(tool).args([
+            "python",
+            "-c",
+            "import importlib.util as u; assert u.find_spec('tensorflow')",
+        ]))?;
+        if !keep_last || round + 1 < rounds.into() {
+            fs_err::remove_dir_all(setup.home(tool))?;
+        }
+        Ok(sample)
+    })
+}
+
+fn warm(setup: &Setup<'_>, rounds: u8) -> Result<String> {
+    let rounds = 2 * usize::from(rounds) + 1;
+    let before = disk_bytes(&setup.home(Tool::Cudaenv))?;
+    row("A second environment, warm caches", rounds, |tool, round| {
+        output(&mut Command::new("sync"))?;
+        Sample::of(setup.install(tool, &format!("warm-{round}"))?)
+    })?;
+    let added = (disk_bytes(&setup.home(Tool::Cudaenv))? - before) / rounds as f64;
+    Ok(format!("a second environment adds {:.1}% to the disk", 100.0 * added / before))
+}
+
+fn disk_bytes(folder: &Path) -> Result<f64> {
+    let listing = output(Command::new("du").args(["-s", "--block-size=1"]).arg(folder))?;
+    Ok(listing.split('\t').next().unwrap_or_default().parse()?)
+}
+
+/// The timings that have no peer.
+fn alone(setup: &Setup<'_>) -> Result<Vec<String>> {
+    for index in fs_err::read_dir(setup.home(Tool::Cudaenv).join("envs"))?.count()..MANY_ENVIRONMENTS {
+        Sample::of(setup.install(Tool::Cudaenv, &format!("many-{index}"))?)?;
+    }
+    output(&mut Command::new("sync"))?;
+    let again = format!("install {} --name first --platform linux-64", setup.name);
+    let time = |arguments: &str| {
+        let sample = |_| Sample::of([setup.cudaenv(&arguments.split(' ').collect::<Vec<_>>())]).map(|it| it.wall);
+        let times = (0..QUICK_ROUNDS).map(sample).collect::<Result<Vec<_>>>()?;
+        Ok(format!("`{arguments}` with {MANY_ENVIRONMENTS} environments: {}", measure::duration(median(times))))
+    };
+    ["list", "env first", "resolve tf", "resolve tf --gpu K80 --driver 418.87", &again].into_iter().map(time).collect()
+}

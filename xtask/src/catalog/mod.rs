@@ -1,0 +1,100 @@
+//! `cargo xtask catalog`: from recipes and real files to manifests and locks.
+//!
+//! A lock that exists is kept, so a second run changes nothing and old bundles keep matching.
+
+mod binary;
+mod conda;
+mod inspect;
+mod nvidia;
+mod pypi;
+mod recipes;
+mod tables;
+mod tensorflow;
+mod workshop;
+
+use anyhow::Result;
+use cudaenv::catalog::{Catalog, Checked, Compiler, Python};
+use cudaenv::fetch::Sources;
+use cudaenv::install::{Context, Packages};
+use cudaenv::process::Process;
+use cudaenv::store::Store;
+use cudaenv::ui::{Ui, Verbosity};
+use cudaenv::version::Version;
+use recipes::Recipes;
+use workshop::Workshop;
+
+use crate::manifests;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Solve this lock again, such as tensorflow-2.0 or python-3.7 (repeatable)
+    #[arg(long, value_name = "LOCK")]
+    refresh: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let recipes = Recipes::read()?;
+    // Everything from PyPI is solved by the locked uv, which needs a locked Python.
+    with_workshop(args, |shop| shop.lock("uv", || shop.conda(&["uv".to_owned()])).map(drop))?;
+    with_workshop(args, |shop| {
+        let old = shop.packages.context.catalog;
+        let mut new = Catalog::default();
+        new.pythons = shop.each(&recipes.pythons, |series| python(shop, &recipes, series))?;
+        new.compilers = shop.each(&recipes.compilers, |recipe| compiler(shop, recipe))?;
+        (new.toolkits, new.cudnns) = nvidia::entries(shop, &recipes, &new.pythons)?;
+        new.releases = tensorflow::releases(shop, &recipes.tensorflow, &new.pythons)?;
+        // A lock that was solved again may be part of any set.
+        if args.refresh.is_empty() {
+            keep_sweep_results(&mut new.toolkits, &old.toolkits, |it| &mut it.checked);
+            keep_sweep_results(&mut new.cudnns, &old.cudnns, |it| &mut it.checked);
+            keep_sweep_results(&mut new.releases, &old.releases, |it| &mut it.checked);
+        }
+        manifests::write(&new)
+    })?;
+    // Loading it checks the entries against each other.
+    crate::compatibility::write(&manifests::load()?)
+}
+
+fn with_workshop(args: &Args, job: impl FnOnce(&Workshop<'_>) -> Result<()>) -> Result<()> {
+    let (process, ui, catalog, sources) =
+        (Process::current(), Ui::new(Verbosity::Quiet, false), manifests::load()?, Sources::default());
+    let store = Store::at(&crate::in_repository("target/xtask/store"))?;
+    let staging = store.begin(&ui)?;
+    let context = Context { process: &process, ui: &ui, store: &store, catalog: &catalog, sources: &sources };
+    job(&Workshop::new(Packages::new(context, &staging), &args.refresh))
+}
+
+fn python(shop: &Workshop<'_>, recipes: &Recipes, series: &Version) -> Result<Python> {
+    let lock = format!("python-{series}");
+    let files = shop.lock(&lock, || {
+        let mut files = shop.conda(&[format!("python={series}")])?;
+        // pip and its helpers come as wheels, and the linker is only for building Python itself.
+        files.retain(|it| !["pip", "setuptools", "wheel", "packaging", "ld_impl_linux-64"].contains(&&*it.package));
+        let tools = pypi::solve(shop, &recipes.python_tools, &files, series)?;
+        Ok([files, tools].concat())
+    })?;
+    let version = workshop::version_of(&files, |package| package == "python")?;
+    Ok(Python { version, glibc: inspect::glibc(&shop.inspect_all(&files)?), lock })
+}
+
+fn compiler(shop: &Workshop<'_>, recipe: &recipes::Compiler) -> Result<Compiler> {
+    const PACKAGE: &str = "gxx_impl_linux-64";
+    let (lock, recipes::Compiler { gcc, sysroot }) = (format!("gcc-{}", recipe.gcc), recipe);
+    let files =
+        shop.lock(&lock, || shop.conda(&[format!("{PACKAGE}={gcc}"), format!("sysroot_linux-64={sysroot}")]))?;
+    Ok(Compiler { version: workshop::version_of(&files, |package| package == PACKAGE)?, lock })
+}
+
+/// What the sweep found still holds for an entry that is the same in every other way.
+fn keep_sweep_results<T: Clone + PartialEq>(new: &mut [T], old: &[T], checked: fn(&mut T) -> &mut Checked) {
+    for entry in new {
+        let is_same = |old: &&T| {
+            let mut unswept = (*old).clone();
+            *checked(&mut unswept) = *checked(&mut entry.clone());
+            unswept == *entry
+        };
+        if let Some(old) = old.iter().find(is_same) {
+            *entry = old.clone();
+        }
+    }
+}

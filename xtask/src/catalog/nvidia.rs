@@ -1,0 +1,136 @@
+//! The entries for toolkits and cuDNNs.
+
+use anyhow::{Context, Result, ensure};
+use cudaenv::catalog::{Artifact, Capability, Checked, Cudnn, Python, Toolkit};
+use cudaenv::version::Version;
+
+use super::inspect::{self, Inspection};
+use super::pypi;
+use super::recipes::{self, Files, Recipes};
+use super::tables::{CudaTable, nvidia_archive};
+use super::workshop::{Workshop, can_open, version_of};
+use crate::manifests;
+
+/// The libraries that frameworks load by name.
+pub const LIBRARIES: [&str; 7] = ["cudart", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse"];
+/// No cuDNN runs on Fermi.
+const FIRST_CUDNN_TARGET: Capability = Capability { major: 3, minor: 0 };
+
+struct Maker<'a> {
+    shop: &'a Workshop<'a>,
+    table: CudaTable,
+    python: &'a Python,
+}
+
+pub fn entries<'a>(
+    shop: &'a Workshop<'a>,
+    recipes: &Recipes,
+    pythons: &'a [Python],
+) -> Result<(Vec<Toolkit>, Vec<Cudnn>)> {
+    let maker = Maker { shop, table: CudaTable::read()?, python: pythons.last().context("there is no Python")? };
+    let (toolkits, cudnns) =
+        (shop.each(&recipes.toolkit, |it| maker.toolkit(it)), shop.each(&recipes.cudnn, |it| maker.cudnn(it)));
+    let mut toolkits = toolkits?;
+    for (index, recipe) in recipes.toolkit.iter().enumerate() {
+        if let Some(model) = &recipe.libraries_as {
+            let model = toolkits.iter().find(|it| it.version.series() == *model).context("libraries_as is unknown")?;
+            toolkits[index].libraries = model.libraries.clone();
+        }
+    }
+    let mut cudnns = cudnns?;
+    cudnns.sort_by(|a, b| (&a.version, &a.cuda).cmp(&(&b.version, &b.cuda)));
+    Ok((toolkits, cudnns))
+}
+
+impl Maker<'_> {
+    fn toolkit(&self, recipe: &recipes::Toolkit) -> Result<Toolkit> {
+        let (series, lock) = (&recipe.cuda, format!("cuda-{}", recipe.cuda));
+        let files = self.lock(&lock, &recipe.files, "cuda", series)?;
+        let full_lock = format!("{lock}-full");
+        let full = recipe.full.as_ref().map(|files| self.lock(&full_lock, files, "cuda", series)).transpose()?;
+
+        let is_main =
+            |name: &str| ["cuda", "cudatoolkit", "cuda-cudart"].contains(&name) || name.contains("cuda-runtime");
+        let version = version_of(&files, is_main)?;
+        ensure!(version.series() == *series, "the lock {lock} holds CUDA {version}");
+        let row = self.table.row(&version)?;
+        let found = self.shop.inspect_all(&files)?;
+        let mut toolkit = Toolkit {
+            cudnn: recipe.cudnn.clone(),
+            driver: self.table.driver(&version)?,
+            min_driver: self.table.floor(series),
+            glibc: inspect::glibc(&found),
+            libraries: Vec::new(),
+            native: targets_of(&found, "libcublas"),
+            ptxas: inspect::binaries(&found).find_map(|binary| binary.release.clone()),
+            max_gcc: row.max_gcc.clone(),
+            lock,
+            full_lock: full.map(|_| full_lock),
+            checked: Checked::Binaries,
+            version,
+        };
+        if files.iter().all(can_open) {
+            let has_stem = |soname: &&String, stem: &&str| soname.starts_with(&format!("lib{stem}.so."));
+            let sonames = || inspect::binaries(&found).filter_map(|binary| binary.soname.as_ref());
+            let soname = |stem| sonames().find(|soname| has_stem(soname, stem)).cloned();
+            toolkit.libraries = LIBRARIES.iter().filter_map(soname).collect();
+        } else {
+            // Up to CUDA 10.0, every library is named for the toolkit, and there is no cuBLASLt.
+            let stems = LIBRARIES.iter().filter(|stem| **stem != "cublasLt");
+            toolkit.libraries = stems.map(|stem| format!("lib{stem}.so.{series}")).collect();
+            (toolkit.native, toolkit.ptxas, toolkit.checked) = (row.targets()?, Some(series.clone()), Checked::Tables);
+        }
+        ensure!(!toolkit.native.is_empty(), "found no GPU code in the cuBLAS of CUDA {series}");
+        Ok(toolkit)
+    }
+
+    fn cudnn(&self, recipe: &recipes::Cudnn) -> Result<Cudnn> {
+        let lock = format!("cudnn-{}-cuda-{}", recipe.version, recipe.cuda);
+        let files = self.lock(&lock, &recipe.files, "cudnn", &recipe.cuda)?;
+        let found = self.shop.inspect_all(&files)?;
+        let (native, checked) = if files.iter().all(can_open) {
+            (targets_of(&found, "libcudnn"), Checked::Binaries)
+        } else {
+            let targets = self.table.row(&recipe.cuda)?.targets()?;
+            (targets.into_iter().filter(|target| *target >= FIRST_CUDNN_TARGET).collect(), Checked::Tables)
+        };
+        ensure!(!native.is_empty(), "found no GPU code in {lock}");
+        let is_for_family = recipe.cuda.to_string() == recipe.cuda.major().to_string();
+        Ok(Cudnn {
+            version: version_of(&files, |_| true)?,
+            cuda: recipe.cuda.clone(),
+            min_driver: self.table.floor(&recipe.cuda).filter(|_| is_for_family),
+            glibc: inspect::glibc(&found),
+            native,
+            lock,
+            checked,
+        })
+    }
+
+    /// Of what a solve brings, only the packages of `part`, which is `cuda` or `cudnn`, are kept.
+    fn lock(&self, name: &str, recipe: &Files, part: &str, cuda: &Version) -> Result<Vec<Artifact>> {
+        self.shop.lock(name, || {
+            let mut files = Vec::new();
+            files.extend(recipe.nvidia.as_ref().map(|version| nvidia_archive(part, version, cuda)).transpose()?);
+            if !recipe.conda.is_empty() {
+                files.extend(self.shop.conda(&recipe.conda)?);
+            }
+            if !recipe.pypi.is_empty() {
+                let base = manifests::read_lock(&self.python.lock)?.context("Python is not locked")?.files;
+                files.extend(pypi::solve(self.shop, &recipe.pypi, &base, &self.python.version)?);
+            }
+            let is_nvidias =
+                |name: &str| ["cuda", "cudnn", "libcu", "libnv", "nvidia-"].iter().any(|it| name.starts_with(it));
+            let is_empty = |name: &str| ["cuda-version", "cuda-toolkit"].contains(&name);
+            files.retain(|it| {
+                is_nvidias(&it.package) && !is_empty(&it.package) && it.package.contains("cudnn") == (part == "cudnn")
+            });
+            Ok(files)
+        })
+    }
+}
+
+fn targets_of(found: &[Inspection], stem: &str) -> Vec<Capability> {
+    let libraries = inspect::binaries(found).filter(|it| it.soname.as_ref().is_some_and(|name| name.starts_with(stem)));
+    inspect::union(libraries.map(|binary| &binary.native))
+}

@@ -1,0 +1,84 @@
+//! Lists and solves PyPI's projects.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow};
+use cudaenv::catalog::{Artifact, Sha256, Source};
+use cudaenv::fetch::index;
+use cudaenv::install::{scratch, uv};
+use cudaenv::version::Version;
+use serde::Deserialize;
+
+use super::workshop::Workshop;
+
+/// The newest versions that meet some requirements. `base` holds the interpreter of `python`.
+pub fn solve(
+    shop: &Workshop<'_>,
+    requirements: &[String],
+    base: &[Artifact],
+    python: &Version,
+) -> Result<Vec<Artifact>> {
+    let (packages, folder) = (&shop.packages, shop.packages.staging.fresh_folder()?);
+    fs_err::write(folder.join("requirements.in"), requirements.join("\n"))?;
+    let interpreter = scratch::prefix(packages, base, None)?.join(format!("python{}", python.series()));
+    let mut command = uv::compile(packages, &folder, &interpreter, "2_28")?;
+    Ok(uv::read_pylock(&scratch::run(&mut command)?.map_err(|complaints| anyhow!(complaints))?)?)
+}
+
+/// A wheel of a final release, for CPython.
+pub struct Wheel {
+    pub artifact: Artifact,
+    pub version: Version,
+    pub python: Version,
+    /// The platform tags, joined by dots.
+    pub platforms: String,
+    pub uploaded: jiff::Timestamp,
+}
+
+pub fn wheels(shop: &Workshop<'_>, project: &str) -> Result<Vec<Wheel>> {
+    #[derive(Deserialize)]
+    struct Project {
+        files: Vec<File>,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    struct File {
+        filename: String,
+        hashes: BTreeMap<String, String>,
+        size: Option<u64>,
+        upload_time: String,
+        #[serde(default)]
+        yanked: serde_json::Value,
+    }
+
+    let fetcher = &shop.packages.fetcher;
+    let address = fetcher.settings().index.clone().map_or_else(|| shop.packages.default_index(), Ok)?;
+    let page = fetcher.page(&index::project_page(&address, project), index::ACCEPT, index::MAX_PAGE_BYTES)?;
+    let listing: Project = serde_json::from_slice(&page.with_context(|| format!("PyPI has no {project}"))?.body)?;
+    let wheel = |file: File| {
+        let [_, version, .., python, abi, platforms] =
+            file.filename.strip_suffix(".whl")?.split('-').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let is_usable = !abi.ends_with('t') && !file.yanked.is_string() && file.yanked != true;
+        let is_final = version.chars().all(|c| c.is_ascii_digit() || c == '.');
+        let minor = python.strip_prefix("cp3").filter(|_| is_usable && is_final)?.parse().ok()?;
+        Some(Wheel {
+            version: version.parse().ok()?,
+            python: Version::new(&[3, minor]),
+            platforms: platforms.to_owned(),
+            uploaded: file.upload_time.parse().ok()?,
+            artifact: Artifact {
+                name: file.filename.parse().ok()?,
+                package: project.to_owned(),
+                version: version.to_owned(),
+                source: Source::Pypi,
+                sha256: file.hashes.get("sha256")?.parse::<Sha256>().ok()?,
+                size: file.size,
+                unpacked: None,
+            },
+        })
+    };
+    Ok(listing.files.into_iter().filter_map(wheel).collect())
+}

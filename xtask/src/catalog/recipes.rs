@@ -1,0 +1,87 @@
+//! `data/recipes.toml`: the part of the catalog that no file can tell us.
+
+use anyhow::Result;
+use cudaenv::version::{Range, Version};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recipes {
+    pub pythons: Vec<Version>,
+    pub python_tools: Vec<String>,
+    pub runtime_packages: Vec<String>,
+    pub compiler_packages: Vec<String>,
+    pub compilers: Vec<Compiler>,
+    pub tensorflow: TensorFlow,
+    pub toolkit: Vec<Toolkit>,
+    pub cudnn: Vec<Cudnn>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TensorFlow {
+    pub last_gpu_package: Version,
+    pub last_on_windows: Version,
+    pub first_with_avx: Version,
+    pub caps: Vec<Cap>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Compiler {
+    pub gcc: u32,
+    pub sysroot: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cap {
+    pub releases: Range,
+    pub requirement: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Toolkit {
+    pub cuda: Version,
+    pub cudnn: Version,
+    #[serde(default)]
+    pub files: Files,
+    pub full: Option<Files>,
+    /// Both come from conda-forge's split packages.
+    #[serde(default)]
+    pub split: bool,
+    /// For files that we cannot open: an earlier toolkit whose libraries have the same names.
+    pub libraries_as: Option<Version>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cudnn {
+    pub version: Version,
+    pub cuda: Version,
+    pub files: Files,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Files {
+    pub conda: Vec<String>,
+    pub pypi: Vec<String>,
+    pub nvidia: Option<String>,
+}
+
+impl Recipes {
+    pub fn read() -> Result<Self> {
+        let mut recipes: Self =
+            toml::from_str(&fs_err::read_to_string(crate::in_repository("xtask/data/recipes.toml"))?)?;
+        for toolkit in recipes.toolkit.iter_mut().filter(|toolkit| toolkit.split) {
+            // nvJitLink alone would take the newest of its major version.
+            let pins = ["cuda-version", "libnvjitlink"].map(|name| format!("{name}={}", toolkit.cuda));
+            toolkit.files.conda = [&recipes.runtime_packages, &pins[..]].concat();
+            let conda = [&toolkit.files.conda[..], &recipes.compiler_packages].concat();
+            toolkit.full = Some(Files { conda, ..Files::default() });
+        }
+        Ok(recipes)
+    }
+}

@@ -1,0 +1,122 @@
+//! Downloads, opens and locks files, with cudaenv's own downloader and unpacker.
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+use cudaenv::catalog::{Artifact, FORMAT, Lock, Source};
+use cudaenv::error::Error;
+use cudaenv::fetch::{Fetcher, Mirror, Sources};
+use cudaenv::install::Packages;
+use cudaenv::version::Version;
+use cudaenv::{parallel, unpack};
+
+use super::conda::Channel;
+use super::inspect::Inspection;
+use crate::manifests;
+
+pub struct Workshop<'a> {
+    pub packages: Packages<'a>,
+    refresh: &'a [String],
+    channel: Mutex<Option<Channel>>,
+}
+
+impl<'a> Workshop<'a> {
+    pub fn new(packages: Packages<'a>, refresh: &'a [String]) -> Self {
+        Self { packages, refresh, channel: Mutex::new(None) }
+    }
+
+    /// Runs a job for each item, a few at once, and reports every failure.
+    pub fn each<T: Sync, R: Send>(&self, items: &[T], job: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+        let results = parallel::try_map(items, parallel::cores() + 1, |item| {
+            Ok(job(item).inspect_err(|error| eprintln!("error: {error:#}")))
+        })?;
+        results.into_iter().collect()
+    }
+
+    pub fn conda(&self, specs: &[String]) -> Result<Vec<Artifact>> {
+        let mut channel = self.channel.lock().map_err(|_| anyhow::anyhow!("a solve panicked"))?;
+        let channel = match &mut *channel {
+            Some(channel) => channel,
+            empty => empty.insert(Channel::fetch(&self.packages.fetcher)?),
+        };
+        channel.solve(specs)
+    }
+
+    /// The files of a lock, solved only if it is new or is to be refreshed.
+    pub fn lock(&self, name: &str, solve: impl FnOnce() -> Result<Vec<Artifact>>) -> Result<Vec<Artifact>> {
+        Ok(self.lock_with_libraries(name, || Ok((solve()?, Vec::new())))?.files)
+    }
+
+    pub fn lock_with_libraries(
+        &self,
+        name: &str,
+        solve: impl FnOnce() -> Result<(Vec<Artifact>, Vec<Artifact>)>,
+    ) -> Result<Lock> {
+        if let Some(lock) = manifests::read_lock(name)?.filter(|_| !self.refresh.iter().any(|it| it == name)) {
+            return Ok(lock);
+        }
+        eprintln!("locking {name}");
+        let (files, libraries) = solve().with_context(|| format!("cannot lock {name}"))?;
+        let mut lock = Lock { format: FORMAT, files, libraries };
+        for artifact in lock.files.iter_mut().chain(&mut lock.libraries).filter(|it| can_open(it)) {
+            let inspection = self.inspect(artifact)?;
+            (artifact.size, artifact.unpacked) = (Some(inspection.size), Some(inspection.unpacked));
+        }
+        manifests::write_lock(name, &lock)?;
+        Ok(lock)
+    }
+
+    pub fn inspect_all(&self, artifacts: &[Artifact]) -> Result<Vec<Inspection>> {
+        artifacts.iter().filter(|it| can_open(it)).map(|artifact| self.inspect(artifact)).collect()
+    }
+
+    /// What is in a file. The answer is kept by its hash.
+    pub fn inspect(&self, artifact: &Artifact) -> Result<Inspection> {
+        let context = self.packages.context;
+        let kept = crate::in_repository("target/xtask/inspections").join(format!("{}.json", artifact.sha256));
+        let _guard = context.store.lock_package(artifact.sha256, artifact.name.as_str(), context.ui)?;
+        if let Some(inspection) = std::fs::read(&kept).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
+            return Ok(inspection);
+        }
+        let file = crate::mirror().join(Mirror::path_of(artifact));
+        if !file.exists() {
+            fs_err::create_dir_all(file.with_file_name(""))?;
+            self.packages.fetcher.fetch_to(artifact, &|| self.packages.default_index(), &file)?;
+        }
+        let root = self.packages.staging.fresh_path();
+        let inspection = self.open(artifact, &root, fs_err::metadata(&file)?.len());
+        fs_err::remove_dir_all(root)?;
+        let inspection = inspection.with_context(|| format!("cannot read {}", artifact.name))?;
+        // No other job needs the Windows wheels.
+        if artifact.name.as_str().ends_with("win_amd64.whl") {
+            fs_err::remove_dir_all(file.with_file_name(""))?;
+        }
+        fs_err::create_dir_all(kept.with_file_name(""))?;
+        fs_err::write(kept, serde_json::to_vec(&inspection)?)?;
+        Ok(inspection)
+    }
+
+    fn open(&self, artifact: &Artifact, root: &Path, size: u64) -> Result<Inspection> {
+        let context = self.packages.context;
+        let sources = Sources { mirror: Some(Mirror::Folder(crate::mirror())), offline: true };
+        let no_index = || Err(Error::failed("offline", "a mirror has no index"));
+        let files = Fetcher::new(&sources, context.process, context.store, context.ui).fetch(
+            artifact,
+            &no_index,
+            |download| unpack::download(artifact, download, root, self.packages.staging),
+        )?;
+        Inspection::of(root, &files, size)
+    }
+}
+
+/// NVIDIA's own archives are locked by their published hashes, and never downloaded here.
+pub fn can_open(artifact: &Artifact) -> bool {
+    !matches!(artifact.source, Source::Url(_))
+}
+
+/// The version of the first file whose package is wanted.
+pub fn version_of(files: &[Artifact], is_wanted: impl Fn(&str) -> bool) -> Result<Version> {
+    let file = files.iter().find(|file| is_wanted(&file.package)).context("a lock lacks its main package")?;
+    file.version.split(".post").next().unwrap_or_default().parse().map_err(anyhow::Error::msg)
+}

@@ -1,0 +1,81 @@
+//! Writes `docs/compatibility.md` from the catalog.
+
+use std::fmt::Display;
+
+use anyhow::Result;
+use cudaenv::catalog::{Capability, Catalog, Platform, Release};
+use cudaenv::host::Host;
+use cudaenv::resolve::{self, Spec};
+
+const INTRODUCTION: &str = "\
+<!-- Written by `cargo xtask` from manifests/. -->
+# Compatibility
+
+`cudaenv list --available` shows the same entries, and says which fit your machine.
+
+No entry has run on a real GPU unless its row says so. The simulated driver runs no kernels: listing a
+GPU under it shows that the libraries load, and not that they suit a given card. Which cards they suit is
+read from the GPU code inside them. [The catalog](catalog.md) gives the method.
+
+GPU code is listed by compute capability. Code for 7.0 also runs on 7.5, and never on 8.0.
+";
+
+pub fn write(catalog: &Catalog) -> Result<()> {
+    crate::manifests::write_if_changed(crate::in_repository("docs/compatibility.md"), &render(catalog))
+}
+
+fn render(catalog: &Catalog) -> String {
+    let mut page = INTRODUCTION.to_owned();
+    let hosts = [Host::unknown(Platform::Linux64)];
+    for framework in &catalog.frameworks {
+        let everything = Spec { framework: Some(framework), range: Default::default() }.into();
+        let rows = resolve::survey(&everything, &hosts, catalog).into_iter().filter_map(|(plan, _)| {
+            let stack = plan.stack?;
+            let Release { version, cuda, cudnn, python, builds, .. } = stack.release;
+            Some(vec![
+                version.to_string(),
+                python.to_string(),
+                format!("{cuda}, {cudnn}"),
+                format!("{}, {}", plan.toolkit.version.series(), plan.cudnn.version.series()),
+                targets(&stack.build.native),
+                targets(&stack.build.ptx),
+                if builds.contains_key(&Platform::Win64) { "yes" } else { "no" }.to_owned(),
+                plan.checked().describe().to_owned(),
+            ])
+        });
+        let header =
+            "Release | Python | Built for CUDA, cuDNN | Gets | GPU code | PTX | Windows build | Checked on Linux";
+        page += &table(&framework.title, header, rows);
+    }
+
+    let toolkits = catalog.toolkits.iter().rev().map(|it| {
+        let floor = it.min_driver.as_ref().unwrap_or(&it.driver);
+        let drivers = [floor.on(false), floor.on(true)].map(|driver| driver.to_string());
+        [[it.version.to_string()].as_slice(), &drivers, &[targets(&it.native), it.checked.describe().to_owned()]]
+            .concat()
+    });
+    page += &table("CUDA", "Toolkit | Oldest Linux driver | Oldest Windows driver | GPU code | Checked", toolkits);
+    let cudnns = catalog.cudnns.iter().rev().map(|it| {
+        vec![it.version.to_string(), it.cuda.to_string(), targets(&it.native), it.checked.describe().to_owned()]
+    });
+    page + &table("cuDNN", "Release | For CUDA | GPU code | Checked", cudnns)
+}
+
+fn targets(targets: &[Capability]) -> String {
+    targets.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+}
+
+fn table(title: impl Display, header: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rule = header.split('|').map(|_| "---").collect::<Vec<_>>().join(" | ");
+    let lines = [header.to_owned(), rule].into_iter().chain(rows.map(|row| row.join(" | ")));
+    lines.fold(format!("\n## {title}\n\n"), |table, line| table + "| " + &line + " |\n")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_page_matches_the_manifests() {
+        let page = fs_err::read_to_string(crate::in_repository("docs/compatibility.md")).unwrap();
+        assert_eq!(page, super::render(&crate::manifests::load().unwrap()), "run `cargo xtask docs`");
+    }
+}

@@ -1,0 +1,153 @@
+//! `cargo xtask sweep`: installs each entry with the release binary, tries it, and records how far it got.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail, ensure};
+use cudaenv::catalog::{Catalog, Checked, Cudnn, Release, Toolkit};
+
+use crate::product::{self, output};
+use crate::{compatibility, manifests};
+
+/// Every toolkit from CUDA 10.0 to 13 has code for this card.
+const SIMULATED_GPU: [(&str, &str); 4] = [
+    ("FAKE_GPU_NAME", "Tesla T4"),
+    ("FAKE_GPU_CC", "7.5"),
+    ("FAKE_GPU_DRIVER", "580.65.06"),
+    ("FAKE_GPU_CUDA", "13.0"),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Names such as tf-2.0, cuda-10.0 or cudnn-7.6-cuda-10.0 [default: all whose files can be had]
+    names: Vec<String>,
+    /// Leave out what has already passed
+    #[arg(long)]
+    new: bool,
+}
+
+struct Sweep {
+    binary: PathBuf,
+    scratch: tempfile::TempDir,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let scratch = product::scratch()?;
+    let sweep = Sweep { binary: scratch.path().join("cudaenv"), scratch };
+    // A copy, so that a build beside the sweep cannot change what it tests.
+    fs_err::copy(product::build()?, &sweep.binary)?;
+    output(Command::new(crate::in_repository("tests/fake-gpu/build.sh")).arg(sweep.driver()))?;
+    let (known, mut catalog) = (manifests::load()?, manifests::load()?);
+    let (mut tried, mut failed) = (0, Vec::new());
+    let mut attempt = |name: &str, checked: &mut Checked, goal: Checked, check: &dyn Fn() -> Result<()>| {
+        let is_wanted = args.names.is_empty() || args.names.iter().any(|wanted| wanted == name);
+        if !is_wanted || *checked == Checked::Tables || args.new && *checked >= goal {
+            return;
+        }
+        tried += 1;
+        match check() {
+            Ok(()) => *checked = goal.max(*checked),
+            Err(error) => {
+                eprintln!("{name}: {error:#}");
+                *checked = Checked::Binaries;
+                failed.push(name.to_owned());
+            }
+        }
+        println!("{name}: {}", checked.describe());
+    };
+
+    let can_be_had = |cuda| known.toolkit(cuda).is_some_and(|toolkit| toolkit.checked > Checked::Tables);
+    for (release, old) in catalog.releases.iter_mut().zip(&known.releases).filter(|(_, it)| can_be_had(&it.cuda)) {
+        let name = known.framework(&old.framework).map(|it| it.spec(&old.version)).unwrap_or_default();
+        attempt(&name, &mut release.checked, Checked::SimulatedGpu, &|| sweep.release(&name, old));
+    }
+    for (toolkit, old) in catalog.toolkits.iter_mut().zip(&known.toolkits) {
+        attempt(&old.spec(), &mut toolkit.checked, Checked::Loaded, &|| sweep.toolkit(old));
+    }
+    for (cudnn, old) in catalog.cudnns.iter_mut().zip(&known.cudnns) {
+        attempt(&old.lock, &mut cudnn.checked, Checked::Loaded, &|| sweep.cudnn(old, &known));
+    }
+    manifests::write(&catalog)?;
+    compatibility::write(&catalog)?;
+    ensure!(tried > 0 || args.new, "no entry has one of those names");
+    ensure!(failed.is_empty(), "these failed: {}", failed.join(" "));
+    Ok(())
+}
+
+impl Sweep {
+    fn driver(&self) -> PathBuf {
+        self.scratch.path().join("driver")
+    }
+
+    fn cudaenv(&self) -> Command {
+        let mut command = product::cudaenv(&self.binary, &self.scratch.path().join("store"));
+        command.env("LD_LIBRARY_PATH", self.driver().join("lib")).envs(SIMULATED_GPU);
+        command
+    }
+
+    /// Installs a set as `swept`, in the place of the last one, whose packages it may share.
+    fn install(&self, arguments: &[&str]) -> Result<()> {
+        let mirror = crate::mirror();
+        output(self.cudaenv().arg("bundle").args(arguments).arg("--output").arg(&mirror))?;
+        output(
+            self.cudaenv()
+                .arg("install")
+                .args(arguments)
+                .args(["--name", "swept", "--replace", "--mirror"])
+                .arg(mirror),
+        )?;
+        for provided in fs_err::read_dir(self.scratch.path().join("store/envs"))? {
+            let name = provided?.file_name();
+            if name != "swept" {
+                output(self.cudaenv().arg("remove").arg(name))?;
+            }
+        }
+        output(self.cudaenv().arg("gc")).map(drop)
+    }
+
+    fn inside(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = self.cudaenv();
+        command.args(["run", "swept", "--"]).arg(program.as_ref());
+        command
+    }
+
+    fn release(&self, name: &str, release: &Release) -> Result<()> {
+        self.install(&[name])?;
+        let script = |name| crate::in_repository("tests/real").join(name);
+        output(self.inside("python").arg(script("train.py")))?;
+        let count = output(self.inside("python").arg(script("count_gpus.py")))?;
+        ensure!(count.trim() == "1", "it lists {} GPUs", count.trim());
+        output(self.inside("pip").arg("check"))?;
+        self.load(release.libraries.iter().chain(&release.cupti))
+    }
+
+    fn toolkit(&self, toolkit: &Toolkit) -> Result<()> {
+        self.install(&[&toolkit.spec(), "--platform", "linux-64"])?;
+        self.load(&toolkit.libraries)?;
+        let home = self.scratch.path().join("store/envs/swept/cuda");
+        ensure!(home.join("nvvm/libdevice/libdevice.10.bc").exists(), "it has no libdevice");
+        ensure!(home.join("extras/CUPTI/lib64").exists(), "it has no CUPTI");
+        if toolkit.version.major() >= 11 {
+            output(self.inside(home.join("bin/ptxas")).arg("--version"))?;
+        }
+        Ok(())
+    }
+
+    fn cudnn(&self, cudnn: &Cudnn, catalog: &Catalog) -> Result<()> {
+        let Some(toolkit) = catalog.toolkits.iter().rfind(|it| cudnn.serves(it) && it.checked > Checked::Tables) else {
+            bail!("no toolkit for it can be had");
+        };
+        self.install(&[&toolkit.spec(), "--cudnn", &cudnn.version.series().to_string(), "--platform", "linux-64"])?;
+        // Its parts are loaded only when first used, so listing a GPU would not miss them.
+        let libraries = fs_err::read_dir(self.scratch.path().join("store/envs/swept/cuda/lib64"))?;
+        let names = libraries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let suffix = format!(".so.{}", cudnn.version.major());
+        let parts: Vec<String> = names.filter(|name| name.starts_with("libcudnn") && name.ends_with(&suffix)).collect();
+        ensure!(parts.contains(&format!("libcudnn{suffix}")), "it has no libcudnn{suffix}");
+        self.load(&parts)
+    }
+
+    fn load<'a>(&self, libraries: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        output(self.inside(self.driver().join("bin/load-libraries")).args(libraries)).map(drop)
+    }
+}
