@@ -25,7 +25,7 @@ _cudaenv_restore() {
             done
             ;;
         yes:words:*) _cudaenv_drop "$_ce_ours" ' ' ;;
-        "yes:value:$_ce_now" | :unset:*) _ce_now=${_ce_old#=} ;;
+        "yes:value:$_ce_now" | :unset:*) _ce_now=${_ce_old#?} ;;
         *) return 0 ;;
     esac
     if [ -n "$_ce_now$_ce_old" ]; then export "$1=$_ce_now"; else unset "$1"; fi
@@ -33,7 +33,7 @@ _cudaenv_restore() {
 
 # Makes the change $2 to the variable named $1, and remembers it.
 _cudaenv_change() {
-    eval "_ce_now=\${$1-} _ce_old=\${$1+=}\${$1-}"
+    eval "_ce_now=\${$1-} _ce_old=\"\${$1+=}\${$1-}\""
     export "_CUDAENV_NEW_$1=$2" "_CUDAENV_OLD_$1=$_ce_old"
     export "_CUDAENV_CHANGED=${_CUDAENV_CHANGED:+$_CUDAENV_CHANGED }$1"
     case $2 in

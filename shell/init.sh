@@ -14,7 +14,7 @@ cudaenv() {
             ;;
     esac
     # The status goes last, since a variable cannot be unset after `return`.
-    set -- "$(_CUDAENV_SHELL={{ shell }} command {{ program }} "$@" && echo ':0' || echo ":$?")"
+    set -- "$(_CUDAENV_SHELL='{{ shell }}' {{ program }} "$@" && echo ':0' || echo ":$?")"
     case $1 in
         '{{ self::MARKER }}'*) eval "${1%:*}" ;;
         *) printf '%s' "${1%:*}" ;;

@@ -35,7 +35,7 @@ pub fn by_pci_id(device: u16) -> Option<Model> {
 }
 
 pub fn by_name(name: &str) -> Result<Model> {
-    let typed = words(&name.chars().take(200).collect::<String>());
+    let typed = words(&name.chars().take(200).collect::<String>().to_lowercase().replace(" gb", "gb"));
     let is_packaging =
         |word: &Word| PACKAGING.contains(&word[0].as_str()) || word == &["q"] || word.ends_with(&["gb".to_owned()]);
     let essential: Vec<Word> = typed.iter().filter(|word| !is_packaging(word)).cloned().collect();

@@ -64,6 +64,9 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         replace: args.replace,
         any_cudnn: !args.wishes.names_cudnn(),
     };
+    if !args.dry_run {
+        store.recover();
+    }
     let estimate = Estimate::of(&order.blueprint, &store);
     let finish = |status, found: Option<&Environment>| {
         let set = found.map_or(&order.blueprint, |it| &it.receipt.blueprint).set.clone();

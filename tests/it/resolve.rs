@@ -38,7 +38,7 @@ fn known_machines_get_known_sets() {
     assert_eq!(outline("tf-1.11 --gpu gtx1080"), "native 9.0 7.6");
     assert_eq!(outline("tf-1.4 --gpu gtx1080"), "native 8.0 6.0");
     assert_eq!(outline("tf-2.4 --gpu rtx3090 --driver 535.54"), "native 11.0 8.0");
-    assert_eq!(outline("tf-2.10 --gpu rtx3090 --driver 450.80.02").split(' ').nth(1), Some("11.2"));
+    assert_eq!(outline("tf-2.10 --gpu A100 --driver 450.80.02"), "native 11.2 8.1");
     assert_eq!(outline("tf-2.10 --gpu H100"), "jit 11.8 8.6");
     assert_eq!(outline("tf-2.10 --cc 8.9"), "native 11.8 8.6");
     assert_eq!(outline("tf-2.0 --platform linux-64"), "unchecked 10.0 7.6");

@@ -30,7 +30,7 @@ fn in_each_shell(sandbox: &Sandbox, script: &str, check: impl Fn(crate::support:
 fn saved(path: &Path) -> Variables {
     let text = std::fs::read_to_string(path).unwrap();
     let pairs = text.split_terminator('\0').map(|pair| pair.split_once('=').unwrap());
-    pairs.filter(|(name, _)| *name != "_").map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    pairs.filter(|(name, _)| !["_", "SHLVL"].contains(name)).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 #[test]

@@ -15,7 +15,10 @@ layers = tf.keras.layers
 def check(name, stack, shape):
     inputs = np.random.RandomState(0).normal(size=(64,) + shape).astype("float32")
     targets = 2 + inputs.reshape(64, -1).mean(axis=1, keepdims=True)
-    model = tf.keras.Sequential([layers.InputLayer(input_shape=shape)] + stack + [layers.Dense(1)])
+    first = last = layers.Input(shape=shape)
+    for layer in stack:
+        last = layer(last)
+    model = tf.keras.Model(first, layers.Dense(1)(last))
     model.compile(optimizer="sgd", loss=tf.keras.losses.MeanSquaredError())
     losses = model.fit(inputs, targets, epochs=5, batch_size=16, verbose=0).history["loss"]
     assert losses[-1] < losses[0], losses
