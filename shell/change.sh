@@ -10,6 +10,14 @@ _cudaenv_drop() {
     _ce_now=${_ce_now%"$2"}
 }
 
+# Takes out each folder of $1, in which each ends with a colon.
+_cudaenv_drop_paths() {
+    while [ -n "$1" ]; do
+        _cudaenv_drop "${1%%:*}" :
+        set -- "${1#*:}"
+    done
+}
+
 # Restores the variable named $1, keeping what the user has changed since.
 _cudaenv_restore() {
     case $1 in '' | *[!A-Z_]*) return 0 ;; esac
@@ -17,13 +25,7 @@ _cudaenv_restore() {
     unset "_CUDAENV_NEW_$1" "_CUDAENV_OLD_$1"
     _ce_ours=${_ce_new#*:}
     case $_ce_set:$_ce_new in
-        yes:paths:*)
-            _ce_ours=$_ce_ours:
-            while [ -n "$_ce_ours" ]; do
-                _cudaenv_drop "${_ce_ours%%:*}" :
-                _ce_ours=${_ce_ours#*:}
-            done
-            ;;
+        yes:paths:*) _cudaenv_drop_paths "$_ce_ours:" ;;
         yes:words:*) _cudaenv_drop "$_ce_ours" ' ' ;;
         "yes:value:$_ce_now" | :unset:*) _ce_now=${_ce_old#?} ;;
         *) return 0 ;;
@@ -44,6 +46,13 @@ _cudaenv_change() {
     esac
 }
 
+# A virtualenv's `deactivate` brings back the PATH that it saved, so that one is kept in step.
+if [ -n "${_OLD_VIRTUAL_PATH-}" ] && [ -n "${_CUDAENV_NEW_PATH-}" ]; then
+    _ce_now=$_OLD_VIRTUAL_PATH
+    _cudaenv_drop_paths "${_CUDAENV_NEW_PATH#*:}:"
+    _OLD_VIRTUAL_PATH=$_ce_now
+fi
+
 _ce_names="${_CUDAENV_CHANGED-} "
 unset _CUDAENV_CHANGED
 while [ -n "$_ce_names" ]; do
@@ -54,5 +63,8 @@ done
 _cudaenv_change {{ name }} {{ change }}
 {%- endfor %}
 
+if [ -n "${_OLD_VIRTUAL_PATH-}" ] && [ -n "${_CUDAENV_NEW_PATH-}" ]; then
+    _OLD_VIRTUAL_PATH=${_CUDAENV_NEW_PATH#*:}:$_OLD_VIRTUAL_PATH
+fi
 unset _ce_names _ce_set _ce_now _ce_new _ce_old _ce_ours
-unset -f _cudaenv_drop _cudaenv_restore _cudaenv_change
+unset -f _cudaenv_drop _cudaenv_drop_paths _cudaenv_restore _cudaenv_change

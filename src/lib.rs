@@ -2,6 +2,7 @@
 //! no stable API. `docs/architecture.md` is the map.
 
 pub mod activate;
+pub mod adopt;
 pub mod catalog;
 pub mod cli;
 pub mod error;

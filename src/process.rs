@@ -36,6 +36,11 @@ impl Process {
         paths.filter(|path| !path.as_os_str().is_empty()).collect()
     }
 
+    /// Where `/proc`, `/etc` and `/usr` are. Tests and containers may put them elsewhere.
+    pub fn system_root(&self) -> PathBuf {
+        self.path("CUDAENV_SYSROOT").unwrap_or_else(|| "/".into())
+    }
+
     pub fn is_on(&self, name: &str) -> bool {
         self.var(name)
             .is_some_and(|value| !["0", "false", "no", "off"].iter().any(|off| value.eq_ignore_ascii_case(off)))

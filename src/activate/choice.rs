@@ -56,20 +56,19 @@ pub fn named(store: &Store, typed: &str) -> Result<Environment> {
     store.environment(&name)?.ok_or_else(|| Error::failed("unknown-environment", format!("{name} was just removed")))
 }
 
-/// The environment named, or else the project's, the active one or the default.
-pub fn environment(store: &Store, process: &Process, typed: Option<&str>) -> Result<Environment> {
+/// The name typed, or else the project's, the active one or the default. With a project's comes its file.
+pub fn implied(store: &Store, process: &Process, typed: Option<&str>) -> Result<(String, Option<PathBuf>)> {
     if let Some(typed) = typed {
-        return named(store, typed);
+        return Ok((typed.to_owned(), None));
     }
-    if let Some((file, typed)) = project()? {
-        return named(store, &typed).map_err(|error| error.detail(format!("{} names it", file.display())));
+    if let Some((file, name)) = project()? {
+        return Ok((name, Some(file)));
     }
-    let typed = process.var(ACTIVE).map(str::to_owned).or_else(|| Some(store.default_environment()?.to_string()));
-    let typed = typed.ok_or_else(|| {
+    let name = process.var(ACTIVE).map(str::to_owned).or_else(|| Some(store.default_environment()?.to_string()));
+    name.map(|name| (name, None)).ok_or_else(|| {
         Error::bad_input("no-environment", "no environment is named, active or the default")
             .hint("give a NAME; `cudaenv list` shows what is installed")
-    })?;
-    named(store, &typed)
+    })
 }
 
 /// The nearest project file, and the name in it. The name is only ever looked up, never run.

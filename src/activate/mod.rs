@@ -6,12 +6,13 @@
 //! protocol, so it cannot change. `shell/change.sh` and `variables.rs` each implement it.
 
 pub mod choice;
+pub mod rc_file;
 mod shell;
 pub mod variables;
 
 use std::path::Path;
 
-pub use shell::{MARKER, Shell};
+pub use shell::{Init, Shell};
 
 use crate::store::{Blueprint, Environment, Name};
 

@@ -1,24 +1,79 @@
-//! Renders activations and `init`'s function as shell code. The code itself is in `shell/`.
+//! Renders activations and `init`'s code for each shell. The code itself is in `shell/`.
+
+use std::ffi::OsStr;
+use std::path::Path;
 
 use askama::Template;
 
 use super::Activation;
-use crate::process::Process;
+use crate::error::{Error, Result};
+use crate::process::{Process, Variables};
 
 /// The first line of every script that `init`'s function may evaluate. It prints anything else.
-pub const MARKER: &str = "# cudaenv: evaluate this in your shell";
+const MARKER: &str = "# cudaenv: evaluate this in your shell";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Shell {
     Bash,
     Zsh,
+    #[value(alias = "dash", alias = "ksh")]
     Sh,
+    Fish,
+    Tcsh,
+    #[value(alias = "pwsh")]
+    Powershell,
+}
+
+/// What `init`'s templates are filled with.
+pub struct Init {
+    pub shell: Shell,
+    /// By its full path, the function still finds us after a change to PATH.
+    pub program: String,
+    pub prompt: bool,
+    pub on_cd: bool,
+}
+
+/// Renders a template in which `it` is an [`Init`].
+macro_rules! render {
+    ($path:literal, $init:expr) => {{
+        #[derive(Template)]
+        #[template(path = $path, escape = "none")]
+        struct Code<'a> {
+            it: &'a Init,
+        }
+        format!("{}\n", Code { it: $init })
+    }};
+}
+
+impl Init {
+    fn quoted_program(&self) -> String {
+        self.shell.quote(&self.program)
+    }
+
+    /// Defines the `cudaenv` function, the prompt and the hook. For tcsh it needs [`Self::tcsh_function`] saved.
+    pub fn code(&self) -> String {
+        match self.shell {
+            Shell::Bash | Shell::Zsh | Shell::Sh => render!("init.sh", self),
+            Shell::Fish => render!("init.fish", self),
+            Shell::Tcsh => render!("init.tcsh", self),
+            Shell::Powershell => render!("init.ps1", self),
+        }
+    }
+
+    pub fn completions(&self) -> String {
+        render!("completions.txt", self).trim_start().to_owned()
+    }
+
+    /// tcsh has no functions, and only a sourced file can stand in a pipe as one does.
+    pub fn tcsh_function(&self) -> String {
+        render!("function.tcsh", self)
+    }
 }
 
 impl Shell {
     /// The user's login shell, to name in advice.
     pub fn of_user(process: &Process) -> Self {
-        let name = process.var("SHELL").and_then(|path| path.rsplit('/').next());
+        let name = process.var("SHELL").and_then(|path| Path::new(path).file_name()?.to_str());
         name.and_then(|name| clap::ValueEnum::from_str(name, true).ok()).unwrap_or(Self::Bash)
     }
 
@@ -27,48 +82,98 @@ impl Shell {
             Self::Bash => "bash",
             Self::Zsh => "zsh",
             Self::Sh => "sh",
+            Self::Fish => "fish",
+            Self::Tcsh => "tcsh",
+            Self::Powershell => "powershell",
         }
     }
 
-    /// Relative to the home folder.
-    pub fn rc_file(self) -> &'static str {
+    /// Code that evaluates what `command` prints.
+    pub fn evaluate(self, command: &str) -> String {
         match self {
-            Self::Bash => ".bashrc",
-            Self::Zsh => ".zshrc",
-            Self::Sh => ".profile",
+            Self::Bash | Self::Zsh | Self::Sh => format!("eval \"$({command})\""),
+            Self::Fish => format!("{command} | source"),
+            Self::Tcsh => format!("eval \"`{command}`\""),
+            Self::Powershell => format!("& {command} | Out-String | Invoke-Expression"),
         }
     }
 
-    /// The line for that file.
+    /// The line for the rc file.
     pub fn init_line(self) -> String {
-        format!("eval \"$(cudaenv init {})\"", self.name())
+        self.evaluate(&format!("cudaenv init {}", self.name()))
     }
 
-    /// Defines the `cudaenv` function, which runs `program`.
-    pub fn init(self, program: &str) -> String {
-        #[derive(Template)]
-        #[template(path = "init.sh", escape = "none")]
-        struct Init<'a> {
-            shell: &'a str,
-            program: String,
+    pub fn quote(self, text: &str) -> String {
+        let escaped = match self {
+            Self::Bash | Self::Zsh | Self::Sh => text.replace('\'', r"'\''"),
+            Self::Fish => text.replace('\\', r"\\").replace('\'', r"\'"),
+            // Outside the quotes, since `backslash_quote` changes what a backslash does inside them.
+            Self::Tcsh => text.chars().fold(String::new(), |quoted, c| match c {
+                '\'' | '!' | '\\' => format!(r"{quoted}'\{c}'"),
+                '\n' => quoted + "\\\n",
+                _ => quoted + c.encode_utf8(&mut [0; 4]),
+            }),
+            // PowerShell takes typographic quotes for plain ones.
+            Self::Powershell => {
+                text.chars().flat_map(|c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c)))).collect()
+            }
+        };
+        format!("'{escaped}'")
+    }
+
+    /// Sets or removes one variable, in a shell that is not POSIX.
+    fn assignment(self, name: &str, value: Option<&str>) -> String {
+        match (self, value.map(|value| self.quote(value))) {
+            (Self::Fish, Some(value)) => format!("set --global --export {name} {value}"),
+            (Self::Fish, None) => format!("set --erase --global {name}"),
+            (Self::Tcsh, Some(value)) => format!("setenv {name} {value};"),
+            (Self::Tcsh, None) => format!("unsetenv {name};"),
+            (_, Some(value)) => format!("$env:{name} = {value}"),
+            (_, None) => format!("Remove-Item Env:{name} -ErrorAction Ignore"),
         }
-        format!("{}\n", Init { shell: self.name(), program: quote(program) })
     }
 }
 
 impl Activation {
     /// A script that needs no cudaenv, and works on whatever variables it finds when it runs.
-    pub fn script(&self, _shell: Shell) -> String {
+    pub fn posix_script(&self) -> String {
         #[derive(Template)]
         #[template(path = "change.sh", escape = "none")]
         struct Script {
             changes: Vec<(&'static str, String)>,
         }
-        let changes = self.changes.iter().map(|(name, change)| (*name, quote(&change.encode()))).collect();
+        let changes = self.changes.iter().map(|(name, change)| (*name, Shell::Sh.quote(&change.encode()))).collect();
         format!("{}\n", Script { changes })
+    }
+
+    /// For the other shells, the script holds the result for the variables `before`, and must run at once.
+    pub fn script(&self, shell: Shell, before: &Variables) -> Result<String> {
+        if matches!(shell, Shell::Bash | Shell::Zsh | Shell::Sh) {
+            return Ok(self.posix_script());
+        }
+        let mut after = before.clone();
+        self.apply(&mut after);
+        let removed = before.keys().filter(|name| !after.contains_key(*name)).map(|name| (name, None));
+        let set = after
+            .iter()
+            .filter(|(name, value)| before.get(*name) != Some(value))
+            .map(|(name, value)| (name, Some(value)));
+        // An interactive tcsh has no comments, and its function needs no marker.
+        let mut script = if shell == Shell::Tcsh { String::new() } else { format!("{MARKER}\n") };
+        for (name, value) in removed.chain(set) {
+            script += &shell.assignment(as_text(name, name)?, value.map(|value| as_text(name, value)).transpose()?);
+            script.push('\n');
+        }
+        Ok(script)
     }
 }
 
-fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
+fn as_text<'a>(name: &OsStr, text: &'a OsStr) -> Result<&'a str> {
+    text.to_str().ok_or_else(|| {
+        Error::failed(
+            "bad-variable",
+            format!("{} is not valid UTF-8, so it cannot be rewritten safely", name.display()),
+        )
+        .hint("correct that variable, or use `cudaenv run`")
+    })
 }

@@ -9,9 +9,14 @@ use super::{Activation, Change};
 use crate::process::Variables;
 
 const CHANGED: &str = "_CUDAENV_CHANGED";
+/// A virtualenv's `deactivate` brings back the PATH that it saved here, so that one is kept in step.
+const VIRTUALENV_PATH: &str = "_OLD_VIRTUAL_PATH";
 
 impl Activation {
     pub fn apply(&self, variables: &mut Variables) {
+        let saved_path = take(variables, VIRTUALENV_PATH);
+        let saved_path =
+            saved_path.map(|saved| our_folders(variables).split_terminator(':').fold(saved, without_folder));
         undo(variables);
         for (name, change) in &self.changes {
             let old = take(variables, name);
@@ -32,7 +37,19 @@ impl Activation {
         }
         let names: Vec<&str> = self.changes.iter().map(|(name, _)| *name).collect();
         put(variables, CHANGED, (!names.is_empty()).then(|| names.join(" ").into()));
+        let ours = our_folders(variables);
+        put(variables, VIRTUALENV_PATH, saved_path.map(|saved| [ours.as_bytes(), &saved].concat()));
     }
+}
+
+/// What the last activation put in front of PATH, with the colon after it.
+fn our_folders(variables: &Variables) -> String {
+    let change = variables.get(OsStr::new("_CUDAENV_NEW_PATH")).and_then(|it| Change::decode(it.to_str()?));
+    if let Some(Change::Paths(folders)) = change { folders + ":" } else { String::new() }
+}
+
+fn without_folder(list: Vec<u8>, folder: &str) -> Vec<u8> {
+    without(&list, folder, b':')
 }
 
 /// Takes out what the last activation put in, and keeps what the user has changed since.
@@ -45,9 +62,7 @@ fn undo(variables: &mut Variables) {
         let old = old.and_then(|old| old.strip_prefix(b"=").map(<[u8]>::to_vec));
         let unless_empty = |rest: Vec<u8>| (!rest.is_empty() || old.is_some()).then_some(rest);
         let restored = match (change.as_deref().and_then(Change::decode), take(variables, name)) {
-            (Some(Change::Paths(ours)), Some(now)) => {
-                unless_empty(ours.split(':').fold(now, |now, entry| without(&now, entry, b':')))
-            }
+            (Some(Change::Paths(ours)), Some(now)) => unless_empty(ours.split(':').fold(now, without_folder)),
             (Some(Change::Words(ours)), Some(now)) => unless_empty(without(&now, &ours, b' ')),
             (Some(Change::Value(ours)), Some(now)) if now == ours.as_bytes() => old,
             (Some(Change::Unset), None) => old,

@@ -220,7 +220,7 @@ pub enum Checked {
 impl Checked {
     pub fn describe(self) -> &'static str {
         match self {
-            Self::Tables => "from published tables; files not opened",
+            Self::Tables => "from published tables; not tried on NVIDIA's own files",
             Self::Binaries => "read from its files; not run",
             Self::Loaded => "installed; its libraries load",
             Self::SimulatedGpu => "trained on the CPU; listed a simulated GPU",

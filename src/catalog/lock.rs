@@ -1,9 +1,12 @@
 //! Locks: the exact files behind each entry.
 
 use std::fmt;
+use std::io::{self, Read};
+use std::path::Path;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use sha2::Digest;
 use url::Url;
 
 use crate::text::serde_as_text;
@@ -39,6 +42,8 @@ pub enum ArchiveKind {
     CondaBzip2,
     Wheel,
     Sdist,
+    /// A runfile or a cuDNN archive. Their names vary, so their first bytes decide.
+    Nvidia,
 }
 
 impl Artifact {
@@ -51,8 +56,13 @@ impl Artifact {
             Source::Pypi if named(".tar.gz") || named(".zip") => Some(ArchiveKind::Sdist),
             Source::Pypi => None,
             _ if named(".tar.bz2") => Some(ArchiveKind::CondaBzip2),
-            _ => None,
+            Source::Url(_) => Some(ArchiveKind::Nvidia),
+            Source::CondaForge { .. } => None,
         }
+    }
+
+    pub fn is_cudnn(&self) -> bool {
+        self.package.contains("cudnn")
     }
 }
 
@@ -129,6 +139,18 @@ serde_as_text!(FileName);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sha256(pub [u8; 32]);
+
+impl Sha256 {
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        let (mut file, mut hasher, mut buffer) = (fs_err::File::open(path)?, sha2::Sha256::new(), vec![0; 1 << 18]);
+        loop {
+            match file.read(&mut buffer)? {
+                0 => return Ok(Self(hasher.finalize().into())),
+                count => hasher.update(&buffer[..count]),
+            }
+        }
+    }
+}
 
 impl FromStr for Sha256 {
     type Err = String;

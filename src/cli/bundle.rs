@@ -44,12 +44,12 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let (mut blueprints, mut sets) = (Vec::new(), Vec::new());
     for index in 0..args.specs.len().max(1) {
         let spec = args.specs.get(index).map(String::as_str);
-        let Wanted { resolution, with } = args.wishes.resolve(app, spec, &hosts, &catalog)?;
+        let Wanted { resolution, extras } = args.wishes.resolve(app, spec, &hosts, &catalog)?;
         if let Some(exit) = refuse(app, &resolution, args.force) {
             return Ok(exit);
         }
-        blueprints.push(blueprint::draw(&resolution.plan, with, &hosts, &catalog)?);
-        app.ui.say(super::resolve::describe(&resolution, Vec::new()));
+        blueprints.push(blueprint::draw(&resolution.plan, extras, &hosts, &catalog)?);
+        app.ui.say(super::resolve::describe(&resolution, &resolution.plan.set(), Vec::new()));
         super::resolve::remark(app, &resolution);
         sets.push(resolution.report());
     }

@@ -1,5 +1,5 @@
 use super::App;
-use crate::activate::{Activation, Shell, choice};
+use crate::activate::{Activation, Shell};
 use crate::error::{Exit, Result};
 
 #[derive(clap::Args)]
@@ -12,8 +12,9 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let environment = choice::named(&app.store()?, &args.name)?;
-    let script = Activation::of(&environment).script(args.shell);
+    let environment = app.environment(&app.store()?, Some(&args.name))?;
+    let script = Activation::of(&environment).script(args.shell, &app.process.variables)?;
+    super::switch::warn_of_surprises(app, &environment);
     if app.ui.json {
         app.ui.report(&serde_json::json!({ "name": environment.name.as_str(), "script": script }), String::new)?;
     } else {

@@ -5,10 +5,12 @@ use serde::Serialize;
 use super::App;
 use super::options::{Machine, Wanted, Wishes};
 use crate::activate::Shell;
+use crate::adopt;
+use crate::catalog::{ArchiveKind, Catalog, Toolkit};
 use crate::error::{Exit, Result};
-use crate::install::{self, Estimate, Order, Outcome, blueprint};
+use crate::install::{self, Estimate, Order, Outcome, blueprint, gcc};
 use crate::resolve::{Report, Resolution};
-use crate::store::{Environment, Name};
+use crate::store::{Blueprint, Environment, Name};
 use crate::text;
 
 pub const LICENCE_NOTICE: &str =
@@ -35,6 +37,9 @@ pub struct Args {
     /// Replace the environment of that name, and all that was added to it
     #[arg(long)]
     replace: bool,
+    /// Build on this linked, imported or installed toolkit, in place of a download
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["cuda", "cudnn", "full"])]
+    toolkit: Option<String>,
     #[command(flatten)]
     wishes: Wishes,
     #[command(flatten)]
@@ -54,16 +59,22 @@ struct Installed {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let name: Option<Name> = args.name.as_deref().map(str::parse).transpose()?;
     let (store, catalog, hosts) = (app.store()?, app.catalog()?, args.machine.hosts(app)?);
-    let Wanted { resolution, with } = args.wishes.resolve(app, args.spec.as_deref(), &hosts, &catalog)?;
+    let base = args.toolkit.as_deref().map(|name| app.environment(&store, Some(name))).transpose()?;
+    let mut wishes = args.wishes.clone();
+    wishes.cuda = wishes.cuda.or(base.as_ref().map(|base| base.receipt.blueprint.set.cuda.series()));
+    let Wanted { resolution, mut extras } = wishes.resolve(app, args.spec.as_deref(), &hosts, &catalog)?;
     if let Some(exit) = refuse(app, &resolution, args.force) {
         return Ok(exit);
     }
-    let order = Order {
-        name: name.map_or_else(|| resolution.plan.name().parse(), Ok)?,
-        blueprint: blueprint::draw(&resolution.plan, with, &hosts, &catalog)?,
-        replace: args.replace,
-        any_cudnn: !args.wishes.names_cudnn(),
-    };
+    let name = name.map_or_else(|| resolution.plan.name().parse(), Ok)?;
+    let may_ask = !args.yes && !args.dry_run;
+    let has_gcc = store.environment(&name).ok().flatten().is_some_and(|it| !it.receipt.blueprint.gcc.is_empty());
+    extras.gcc |= extras.full && !extras.gcc && (has_gcc || offer_gcc(app, resolution.plan.toolkit, &catalog, may_ask));
+    let mut blueprint = blueprint::draw(&resolution.plan, extras, &hosts, &catalog)?;
+    if let Some(base) = &base {
+        adopt::build_on(base, &resolution.plan, &mut blueprint, &catalog)?;
+    }
+    let order = Order { name, blueprint, replace: args.replace, any_cudnn: !wishes.names_cudnn() }.adding_to(&store);
     if !args.dry_run {
         store.recover();
     }
@@ -79,7 +90,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         Some(found) => Outcome::AlreadyThere(found),
         None => {
             let sources = app.sources()?;
-            announce(app, &resolution, &order, estimate);
+            announce(app, &resolution, &order.blueprint, estimate);
             if args.dry_run {
                 return finish("planned", None);
             }
@@ -114,16 +125,46 @@ pub fn refuse(app: &App, resolution: &Resolution<'_>, force: bool) -> Option<Exi
     }
 }
 
-fn announce(app: &App, resolution: &Resolution<'_>, order: &Order, estimate: Estimate) {
-    let more = if order.blueprint.needs_solving() { ", plus the Python packages, which are solved first" } else { "" };
-    let mut rows = Vec::new();
-    if !order.blueprint.with.is_empty() {
-        rows.push(("With", order.blueprint.with.join(" ")));
+/// Says if nvcc would refuse the system's gcc, and returns whether the user wants one that it accepts.
+fn offer_gcc(app: &App, toolkit: &Toolkit, catalog: &Catalog, may_ask: bool) -> bool {
+    let Some(newest) = &toolkit.max_gcc else { return false };
+    let problem = match gcc::of_system() {
+        Some(system) if gcc::is_accepted(&system, newest) => return false,
+        Some(system) => format!("this nvcc accepts gcc up to {newest}, and the system's is {system}"),
+        None => "nvcc needs a gcc, and there is none on the PATH".to_owned(),
+    };
+    let Some(compiler) = gcc::fitting(newest, catalog) else {
+        app.ui.warn(format!("{problem}; conda-forge has none so old, so give nvcc one with -ccbin"));
+        return false;
+    };
+    app.ui.warn(format!("{problem}; --gcc adds gcc {} from conda-forge, for nvcc alone", compiler.version));
+    may_ask && app.ui.can_ask() && app.ui.confirm("Add it?").is_ok()
+}
+
+/// How much is downloaded, and how much disk that takes.
+pub fn sizes(blueprint: &Blueprint, estimate: Estimate) -> [String; 2] {
+    let mut more = String::new();
+    if estimate.unsized_files > 0 {
+        more += &format!(", plus {} whose size NVIDIA does not publish", text::count(estimate.unsized_files, "file"));
     }
-    rows.push(("Download", text::size(estimate.download_bytes) + more));
-    rows.push(("Disk", text::size(estimate.disk_bytes) + more));
-    app.ui.say(super::resolve::describe(resolution, rows));
+    if blueprint.needs_solving() {
+        more += ", plus the Python packages, which are solved first";
+    }
+    [estimate.download_bytes, estimate.disk_bytes].map(|bytes| text::size(bytes) + &more)
+}
+
+fn announce(app: &App, resolution: &Resolution<'_>, blueprint: &Blueprint, estimate: Estimate) {
+    let tools = [(blueprint.full && blueprint.linked.is_none(), "nvcc"), (!blueprint.gcc.is_empty(), "gcc")];
+    let tools = tools.into_iter().filter(|(is_added, _)| *is_added).map(|(_, tool)| tool);
+    let with: Vec<&str> = tools.chain(blueprint.with.iter().map(String::as_str)).collect();
+    let mut rows = Vec::from_iter((!with.is_empty()).then(|| ("With", with.join(" "))));
+    rows.extend(blueprint.linked.as_ref().map(|path| ("Toolkit", path.display().to_string())));
+    rows.extend(["Download", "Disk"].into_iter().zip(sizes(blueprint, estimate)));
+    app.ui.say(super::resolve::describe(resolution, &blueprint.set, rows));
     super::resolve::remark(app, resolution);
+    if blueprint.artifacts().any(|artifact| artifact.kind() == Some(ArchiveKind::Nvidia)) {
+        app.ui.note("unpacking NVIDIA's archives was tested on stand-ins, and not tried on NVIDIA's own files");
+    }
     app.ui.say(LICENCE_NOTICE);
 }
 

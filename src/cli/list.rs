@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::App;
 use super::options::Machine;
 use crate::activate::ACTIVE;
-use crate::catalog::Checked;
+use crate::adopt::{self, Found};
+use crate::catalog::{Checked, Platform};
 use crate::error::{Exit, Result};
-use crate::install::blueprint;
 use crate::resolve::{self, Fit, Set, Spec};
 use crate::store::usage::Usage;
 use crate::text;
@@ -31,6 +31,8 @@ struct Installed {
     environments: Vec<Entry>,
     /// Environments whose receipts cannot be read.
     damaged: Vec<String>,
+    /// Toolkits on the machine that are not linked.
+    found: Vec<Found>,
     #[serde(flatten)]
     usage: Usage,
 }
@@ -44,6 +46,9 @@ struct Entry {
     #[serde(flatten)]
     set: Set,
     with: Vec<String>,
+    full: bool,
+    linked: Option<PathBuf>,
+    description: String,
     disk_bytes: u64,
 }
 
@@ -61,21 +66,29 @@ fn installed(app: &App) -> Result<()> {
     }
     let added: Vec<u64> = environments.iter().map(|it| it.added_bytes()).collect();
     let (usage, default) = (store.usage(&environments, added.iter().sum())?, store.default_environment());
+    let mut found = adopt::find(&app.process, &store);
+    found.retain(|found| environments.iter().all(|it| it.receipt.blueprint.linked.as_ref() != Some(&found.path)));
     let entries = environments.into_iter().zip(added).map(|(it, added)| Entry {
         active: app.process.var(ACTIVE) == Some(it.name.as_str()),
         default: default.as_ref() == Some(&it.name),
         name: it.name.to_string(),
         path: it.path,
+        description: it.receipt.blueprint.describe(),
+        full: it.receipt.blueprint.full,
+        linked: it.receipt.blueprint.linked,
         set: it.receipt.blueprint.set,
         with: it.receipt.blueprint.with,
         disk_bytes: it.receipt.disk_bytes + added,
     });
-    let report = Installed { environments: entries.collect(), damaged, usage };
+    let report = Installed { environments: entries.collect(), damaged, found, usage };
     let row = |it: &Entry| {
         let name = format!("{} {}", if it.active { '*' } else { ' ' }, it.name);
-        [name, it.set.to_string(), text::size(it.disk_bytes), if it.default { "default" } else { "" }.to_owned()]
+        [name, it.description.clone(), text::size(it.disk_bytes), if it.default { "default" } else { "" }.to_owned()]
     };
-    app.ui.report(&report, || text::table(&report.environments.iter().map(row).collect::<Vec<_>>()))?;
+    let found =
+        |it: &Found| [format!("  {}", it.cuda.series()), it.blueprint().describe(), "-".to_owned(), "found".to_owned()];
+    let rows: Vec<_> = report.environments.iter().map(row).chain(report.found.iter().map(found)).collect();
+    app.ui.report(&report, || text::table(&rows))?;
 
     let Usage { total_bytes, unused_bytes } = report.usage;
     if report.environments.is_empty() && report.damaged.is_empty() {
@@ -113,7 +126,7 @@ fn available(app: &App, machine: &Machine) -> Result<()> {
             name: plan.name(),
             set: plan.set(),
             fit,
-            installable: blueprint::draw(&plan, Vec::new(), &hosts, &catalog).is_ok(),
+            installable: plan.platform == Platform::Linux64,
             checked: plan.checked(),
         }));
     }

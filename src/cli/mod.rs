@@ -1,12 +1,15 @@
 //! The command line. Each command has a file, which parses, calls and prints.
 
 mod bundle;
+mod completions;
 mod current;
 mod detect;
 mod env;
 mod gc;
+mod import;
 mod init;
 mod install;
+mod link;
 mod list;
 mod options;
 mod remove;
@@ -21,14 +24,17 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use serde::Serialize;
 
+use crate::activate::choice;
+use crate::adopt;
 use crate::catalog::Catalog;
 use crate::error::{Error, Exit, Result};
 use crate::fetch::{Mirror, Sources};
 use crate::host::nvml;
 use crate::install::Context;
 use crate::process::Process;
-use crate::store::Store;
+use crate::store::{Environment, Store};
 use crate::ui::{Ui, Verbosity};
+use crate::version::Version;
 
 /// Install matching Python, CUDA, cuDNN and TensorFlow sets side by side, without root
 #[derive(Parser)]
@@ -82,6 +88,12 @@ enum Command {
     Env(env::Args),
     /// Print the code that lets `use` and `off` change your shell
     Init(init::Args),
+    /// Print the code that completes commands and names, which `init` includes
+    Completions(completions::Args),
+    /// Adopt a toolkit that is already on this machine
+    Link(link::Args),
+    /// Take in a runfile or cuDNN archive that you downloaded from NVIDIA
+    Import(import::Args),
     /// Find changed and missing files in an environment
     Verify(verify::Args),
     /// Delete an environment
@@ -93,6 +105,9 @@ enum Command {
     /// A broken driver can hang or crash whoever asks it, so `detect` asks through this
     #[command(name = nvml::SUBCOMMAND, hide = true)]
     QueryNvml,
+    /// What shells ask when Tab is pressed
+    #[command(hide = true)]
+    Complete(completions::Line),
 }
 
 /// What every command gets.
@@ -159,6 +174,10 @@ impl App {
             Command::Run(args) => Err(run::exec(self, &args)),
             Command::Env(args) => env::run(self, &args),
             Command::Init(args) => init::run(self, &args),
+            Command::Completions(args) => completions::run(self, &args),
+            Command::Complete(line) => completions::complete(self, &line),
+            Command::Link(args) => link::run(self, &args),
+            Command::Import(args) => import::run(self, &args),
             Command::Verify(args) => verify::run(self, &args),
             Command::Remove(args) => remove::run(self, &args),
             Command::Gc => gc::run(self),
@@ -182,6 +201,26 @@ impl App {
     fn catalog(&self) -> Result<Catalog> {
         let stores = self.store().ok().map(|store| store.root().join("manifests")).filter(|folder| folder.is_dir());
         Catalog::load(&stores.into_iter().chain(self.process.paths("CUDAENV_MANIFESTS")).collect::<Vec<_>>())
+    }
+
+    /// The environment named or implied. A bare CUDA version may also mean a linked toolkit, or one found here.
+    fn environment(&self, store: &Store, typed: Option<&str>) -> Result<Environment> {
+        let (typed, file) = choice::implied(store, &self.process, typed)?;
+        let error = match choice::named(store, &typed) {
+            Err(error) if error.id == "unknown-environment" => error,
+            found => return found,
+        };
+        let error = file.iter().fold(error, |error, file| error.detail(format!("{} names it", file.display())));
+        let Ok(series) = typed.parse().map(|version: Version| version.series()) else { return Err(error) };
+        if let Some(environment) = adopt::stored(store, &series)? {
+            return Ok(environment);
+        }
+        let found =
+            adopt::find(&self.process, store).into_iter().rfind(|it| it.cuda.series() == series).ok_or(error)?;
+        if found.cudnn.is_none() {
+            self.ui.note(format!("{} has no cuDNN; `cudaenv link` on that folder adds one", found.path.display()));
+        }
+        adopt::view(self.context(store, &Catalog::default(), &Sources::default()), &found)
     }
 
     fn sources(&self) -> Result<Sources> {

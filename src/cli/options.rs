@@ -6,6 +6,7 @@ use super::App;
 use crate::catalog::{Capability, Catalog, Platform, gpus};
 use crate::error::{Error, Result};
 use crate::host::{Gpu, Host};
+use crate::install::blueprint::Extras;
 use crate::install::requirements;
 use crate::resolve::{self, Fit, Request, Resolution, Spec};
 use crate::text;
@@ -68,17 +69,23 @@ impl Machine {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Wishes {
     /// Use this Python
     #[arg(long, value_name = "X.Y")]
     python: Option<Version>,
     /// Use this CUDA
     #[arg(long, value_name = "X.Y")]
-    cuda: Option<Version>,
+    pub cuda: Option<Version>,
     /// Use this cuDNN
     #[arg(long, value_name = "X.Y")]
     cudnn: Option<Version>,
+    /// Add nvcc and the headers
+    #[arg(long)]
+    full: bool,
+    /// Add a gcc that this nvcc accepts, which only nvcc will see
+    #[arg(long, requires = "full")]
+    gcc: bool,
     /// Add a Python package, in a version of the release's time (repeatable)
     #[arg(long, value_name = "PACKAGE")]
     with: Vec<String>,
@@ -87,10 +94,10 @@ pub struct Wishes {
     requirements: Vec<PathBuf>,
 }
 
-/// A request as resolved, with the packages to add to it.
+/// A request as resolved, with what to add to it.
 pub struct Wanted<'a> {
     pub resolution: Resolution<'a>,
-    pub with: Vec<String>,
+    pub extras: Extras,
 }
 
 impl Wishes {
@@ -113,7 +120,8 @@ impl Wishes {
             (Some(spec), None) | (None, Some(spec)) => spec,
             (None, None) => self.pick(app, hosts, catalog)?,
         };
-        Ok(Wanted { resolution: resolve::resolve(&self.request(spec), hosts, catalog)?, with: added.packages })
+        let extras = Extras { with: added.packages, full: self.full, gcc: self.gcc };
+        Ok(Wanted { resolution: resolve::resolve(&self.request(spec), hosts, catalog)?, extras })
     }
 
     fn request<'a>(&self, spec: Spec<'a>) -> Request<'a> {

@@ -15,11 +15,16 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let store = app.store()?;
     let name = choice::name(&store, &args.name)?;
+    let blueprint = store.environment(&name).ok().flatten().map(|it| it.receipt.blueprint);
+    let linked = blueprint.and_then(|it| it.linked);
     if !args.yes {
         app.ui.confirm(&format!("Remove {name}, and all that was added to it?"))?;
     }
     install::remove(&store, &name, &app.ui)?;
     app.ui.say(format!("Removed {name}. `cudaenv gc` frees the packages that nothing else uses."));
+    if let Some(path) = linked {
+        app.ui.say(format!("{} was only linked, and is untouched.", path.display()));
+    }
     if app.process.var(ACTIVE) == Some(name.as_str()) {
         app.ui.note("it is active in this shell; `cudaenv off` leaves it");
     }

@@ -1,7 +1,7 @@
 use super::App;
 use super::options::{Machine, Wishes};
 use crate::error::{Exit, Result};
-use crate::resolve::{Fit, Resolution};
+use crate::resolve::{Fit, Resolution, Set};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -21,20 +21,21 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if let Some(refusal) = resolution.refusal() {
         return Ok(app.fail(&refusal, resolution.report()));
     }
-    app.ui.report(&resolution.report(), || describe(&resolution, Vec::new()))?;
+    app.ui.report(&resolution.report(), || describe(&resolution, &resolution.plan.set(), Vec::new()))?;
     remark(app, &resolution);
     Ok(Exit::Done)
 }
 
 /// The set's name over a table of its parts, which ends with the rows in `more`.
-pub fn describe(resolution: &Resolution<'_>, more: Vec<(&str, String)>) -> String {
+pub fn describe(resolution: &Resolution<'_>, set: &Set, more: Vec<(&str, String)>) -> String {
     let plan = &resolution.plan;
     let mut rows = Vec::new();
     if let Some(stack) = plan.stack {
         rows.push((stack.framework.title.as_str(), format!("{} ({})", stack.patch.version, stack.release.package)));
         rows.push(("Python", stack.python.version.to_string()));
     }
-    rows.extend([("CUDA", plan.toolkit.version.to_string()), ("cuDNN", plan.cudnn.version.to_string())]);
+    rows.push(("CUDA", set.cuda.to_string()));
+    rows.extend(set.cudnn.as_ref().map(|version| ("cuDNN", version.to_string())));
     rows.extend(resolution.min_driver.as_ref().map(|version| ("Driver", format!("{version} or newer"))));
     let meaning = match resolution.fit {
         Fit::Native => "it holds compiled code for the GPU",

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use super::App;
-use crate::activate::{Activation, choice};
+use crate::activate::Activation;
 use crate::error::{Error, Exit};
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Args {
 
 /// Becomes the command, which so gets our signals and gives our exit code. Returns only on failure.
 pub fn exec(app: &App, args: &Args) -> Error {
-    let environment = match app.store().and_then(|it| choice::environment(&it, &app.process, args.name.as_deref())) {
+    let environment = match app.store().and_then(|it| app.environment(&it, args.name.as_deref())) {
         Ok(environment) => environment,
         Err(error) => return Error { exit: Exit::RunFailed, ..error },
     };

@@ -3,9 +3,11 @@
 use clap::ValueEnum;
 
 use super::App;
-use crate::activate::{ACTIVE, Activation, Shell, choice};
+use crate::activate::rc_file::RcFile;
+use crate::activate::{ACTIVE, Activation, Change, Shell, choice};
+use crate::adopt;
 use crate::error::{Error, Exit, Result};
-use crate::store::Name;
+use crate::store::{Environment, Name};
 
 #[derive(clap::Args)]
 pub struct UseArgs {
@@ -14,6 +16,9 @@ pub struct UseArgs {
     /// Use it in new shells too
     #[arg(long)]
     default: bool,
+    /// What `init --on-cd` runs after each change of folder
+    #[arg(long, hide = true, exclusive = true)]
+    on_cd: bool,
 }
 
 #[derive(clap::Args)]
@@ -23,26 +28,85 @@ pub struct OffArgs {
     default: bool,
 }
 
+/// While a project's environment is active, this holds `=` and the name that was active before.
+const BEFORE_PROJECT: &str = "_CUDAENV_BEFORE_PROJECT";
+
 pub fn to(app: &App, args: &UseArgs) -> Result<Exit> {
-    let environment = choice::environment(&app.store()?, &app.process, args.name.as_deref())?;
+    if args.on_cd {
+        // A `cd` has succeeded, whatever the folder holds.
+        follow_project(app).unwrap_or_else(|error| app.ui.warn(error));
+        return Ok(Exit::Done);
+    }
+    let environment = app.environment(&app.store()?, args.name.as_deref())?;
     let name = &environment.name;
     if args.default && set_default(app, Some(name))? {
         return Ok(Exit::Done);
     }
-    let shell =
-        calling_shell(app).map_err(|error| error.hint(format!("in a script: cudaenv run {name} -- COMMAND")))?;
-    app.ui.output(&Activation::of(&environment).script(shell))?;
-    app.ui.say(format!("Using {name}: {}", environment.receipt.blueprint.set));
-    Ok(Exit::Done)
+    calling_shell(app).map_err(|error| error.hint(format!("in a script: cudaenv run {name} -- COMMAND")))?;
+    enter(app, &environment, Activation::of(&environment)).map(|()| Exit::Done)
 }
 
 pub fn off(app: &App, args: &OffArgs) -> Result<Exit> {
     if args.default && set_default(app, None)? {
         return Ok(Exit::Done);
     }
-    app.ui.output(&Activation::default().script(calling_shell(app)?))?;
+    leave(app).map(|()| Exit::Done)
+}
+
+fn enter(app: &App, environment: &Environment, activation: Activation) -> Result<()> {
+    app.ui.output(&activation.script(calling_shell(app)?, &app.process.variables)?)?;
+    app.ui.say(format!("Using {}: {}", environment.name, environment.receipt.blueprint.describe()));
+    warn_of_surprises(app, environment);
+    Ok(())
+}
+
+fn leave(app: &App) -> Result<()> {
+    app.ui.output(&Activation::default().script(calling_shell(app)?, &app.process.variables)?)?;
     app.ui.say(app.process.var(ACTIVE).map_or("No environment is active".to_owned(), |name| format!("Left {name}")));
-    Ok(Exit::Done)
+    Ok(())
+}
+
+fn follow_project(app: &App) -> Result<()> {
+    let active = app.process.var(ACTIVE);
+    let before = app.process.var(BEFORE_PROJECT).and_then(|it| it.strip_prefix('='));
+    match (choice::project()?, before) {
+        (Some(_), _) => {
+            let environment = app.environment(&app.store()?, None)?;
+            if active == Some(environment.name.as_str()) {
+                return Ok(());
+            }
+            let mut activation = Activation::of(&environment);
+            activation
+                .changes
+                .push((BEFORE_PROJECT, Change::Value(format!("={}", before.or(active).unwrap_or_default()))));
+            enter(app, &environment, activation)
+        }
+        (None, Some(before)) => match choice::named(&app.store()?, before) {
+            Ok(environment) => enter(app, &environment, Activation::of(&environment)),
+            Err(_) => leave(app),
+        },
+        (None, None) => Ok(()),
+    }
+}
+
+/// Says what will not be as the user expects once the environment is active.
+pub fn warn_of_surprises(app: &App, environment: &Environment) {
+    let (name, blueprint) = (&environment.name, &environment.receipt.blueprint);
+    if let Some(path) = blueprint.linked.as_ref().filter(|path| !path.is_dir()) {
+        app.ui.warn(format!("its toolkit, {}, is gone", path.display()));
+    }
+    let mut active = app.process.clone();
+    Activation::of(environment).apply(&mut active.variables);
+    let has_own = environment.path.join(Environment::TOOLKIT).join("bin/nvcc").exists();
+    let Some(nvcc) = adopt::nvcc(&active.paths("PATH")).filter(|_| !has_own) else { return };
+    let (ours, theirs) = (blueprint.set.cuda.series(), nvcc.ancestors().nth(2).and_then(adopt::identify::cuda));
+    if theirs.as_ref().is_none_or(|theirs| theirs.series() != ours) {
+        let of = theirs.map_or("another toolkit".to_owned(), |cuda| format!("CUDA {}", cuda.series()));
+        app.ui.note(format!(
+            "{name} has only the runtime, so `nvcc` is still {}, of {of}; `cudaenv install cuda-{ours} --full` has nvcc",
+            nvcc.display()
+        ));
+    }
 }
 
 /// Returns whether that is all that can be done, because no shell is listening.
@@ -57,10 +121,10 @@ fn set_default(app: &App, name: Option<&Name>) -> Result<bool> {
 fn calling_shell(app: &App) -> Result<Shell> {
     app.process.var("_CUDAENV_SHELL").and_then(|name| Shell::from_str(name, true).ok()).ok_or_else(|| {
         let shell = Shell::of_user(&app.process);
-        Error::failed("no-init", "this shell is not set up for cudaenv, so it cannot be switched").hint(format!(
-            "add this line to ~/{}, and run it here once: {}",
-            shell.rc_file(),
-            shell.init_line()
-        ))
+        let file =
+            RcFile::of(shell, &app.process).map_or("its start-up file".to_owned(), |it| it.path.display().to_string());
+        Error::failed("no-init", "this shell is not set up for cudaenv, so it cannot be switched")
+            .hint(format!("add this line to {file}, and run it here once: {}", shell.init_line()))
+            .hint(format!("`cudaenv init {} --install` adds it for you", shell.name()))
     })
 }

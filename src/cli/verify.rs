@@ -1,7 +1,6 @@
 use serde::Serialize;
 
 use super::App;
-use crate::activate::choice;
 use crate::error::{Exit, Result};
 use crate::text;
 use crate::verify::{Finding, Report, files};
@@ -25,7 +24,7 @@ struct Verified {
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let store = app.store()?;
-    let environment = choice::environment(&store, &app.process, args.name.as_deref())?;
+    let environment = app.environment(&store, args.name.as_deref())?;
     let (mut damage, mut repaired) = (files::check(&environment)?, Vec::new());
     if args.repair && !damage.is_none() {
         repaired = files::repair(app.context(&store, &app.catalog()?, &app.sources()?), &environment)?;

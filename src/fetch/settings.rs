@@ -29,7 +29,7 @@ impl Settings {
     /// Reads the system's files, then the user's, then variables. Later ones win.
     pub fn read(process: &Process, ui: &Ui) -> Self {
         let mut reader = Reader { process, ui, settings: Self::default() };
-        let root = process.path("CUDAENV_SYSROOT").unwrap_or_else(|| "/".into());
+        let root = process.system_root();
         let home = process.path("HOME");
         let config = process.path("XDG_CONFIG_HOME").or_else(|| Some(home.as_ref()?.join(".config")));
         let files = |system: &[&str], user: &[&str], configs: &[&str], variable: &str| -> Vec<PathBuf> {

@@ -75,7 +75,7 @@ impl Host {
     }
 
     pub fn detect(process: &Process, ui: &Ui) -> Self {
-        let root = process.path("CUDAENV_SYSROOT").unwrap_or_else(|| "/".into());
+        let root = process.system_root();
         let (driver, gpus) = detect_driver(&root, ui);
         Self {
             label: None,

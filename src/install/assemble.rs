@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::conda::Prefix;
 use super::layout::{Content, Layout, OURS};
+use super::toolkit::View;
 use super::wheel::Site;
-use super::{Packages, conda, pip, sdist, toolkit};
-use crate::activate::{Activation, Shell};
+use super::{Packages, conda, gcc, pip, sdist};
+use crate::activate::Activation;
 use crate::catalog::{ArchiveKind, Artifact, Sha256, project_name};
 use crate::error::Result;
 use crate::store::{Blueprint, Environment, Name};
@@ -21,10 +23,21 @@ pub fn assemble(packages: &Packages<'_>, name: &Name, blueprint: &Blueprint) -> 
     let mut layout = Layout::default();
     let mut keys: Vec<Sha256> = blueprint.artifacts().map(|artifact| artifact.sha256).collect();
 
+    let mut view = View { layout: &mut layout, full: blueprint.full };
     for artifact in &blueprint.toolkit {
-        toolkit::add(&mut layout, &owner(artifact), &packages.get(artifact)?);
+        view.add_package(&owner(artifact), &packages.get(artifact)?);
     }
-    toolkit::finish(&mut layout, blueprint.cupti.as_deref());
+    if let Some(folder) = &blueprint.linked {
+        view.add_folder(folder, &packages.context.process.system_root())?;
+    }
+    view.finish(&blueprint.libraries, blueprint.cupti.as_deref())?;
+
+    for artifact in &blueprint.gcc {
+        conda::add(&mut layout, &owner(artifact), &packages.get(artifact)?, Prefix::Gcc(&path))?;
+    }
+    if !blueprint.gcc.is_empty() {
+        gcc::hand_to_nvcc(&mut layout)?;
+    }
 
     if let Some((python, version)) = blueprint.python.as_ref().zip(blueprint.set.python.as_ref()) {
         let site = Site::new(&path, version);
@@ -39,7 +52,7 @@ pub fn assemble(packages: &Packages<'_>, name: &Name, blueprint: &Blueprint) -> 
                 packages.get(artifact)?
             };
             if is_conda(artifact) {
-                conda::add(&mut layout, &owner(artifact), &package, Some(&site))?;
+                conda::add(&mut layout, &owner(artifact), &package, Prefix::Python(&site))?;
             } else {
                 site.add(&mut layout, &owner(artifact), &package)?;
             }
@@ -50,7 +63,7 @@ pub fn assemble(packages: &Packages<'_>, name: &Name, blueprint: &Blueprint) -> 
         pip::isolate(&mut layout);
     }
 
-    let script = Activation::new(name, &path, blueprint).script(Shell::Sh);
+    let script = Activation::new(name, &path, blueprint).posix_script();
     layout.put(Environment::ACTIVATE.to_owned(), &OURS.into(), Content::text(script));
     Ok(Assembly { layout, packages: keys })
 }

@@ -12,7 +12,20 @@ use crate::unpack;
 /// Stops XLA from linking through the driver, which fails on the output of a newer ptxas.
 const XLA_SERIAL: &str = "--xla_gpu_force_compilation_parallelism=1";
 
-pub fn draw(plan: &Plan<'_>, with: Vec<String>, hosts: &[Host], catalog: &Catalog) -> Result<Blueprint> {
+/// What a user may add to a plan.
+#[derive(Default)]
+pub struct Extras {
+    pub with: Vec<String>,
+    pub full: bool,
+    pub gcc: bool,
+}
+
+pub fn draw(
+    plan: &Plan<'_>,
+    Extras { with, full, gcc }: Extras,
+    hosts: &[Host],
+    catalog: &Catalog,
+) -> Result<Blueprint> {
     if plan.platform != Platform::Linux64 {
         return Err(Error::failed("unsupported-platform", format!("cudaenv cannot install for {} yet", plan.platform))
             .hint("`cudaenv resolve` says which versions to install by hand; on Windows, cudaenv works inside WSL2"));
@@ -21,7 +34,14 @@ pub fn draw(plan: &Plan<'_>, with: Vec<String>, hosts: &[Host], catalog: &Catalo
         return Err(Error::bad_input("usage", format!("{} has no Python to add packages to", plan.name()))
             .hint("name a framework, such as tf-2.0"));
     }
-    let mut toolkit = catalog.lock(&plan.toolkit.lock)?.files;
+    let lacks = |what: &str| {
+        Error::bad_input("unknown-release", format!("the catalog has no {what} for {}", plan.toolkit.spec()))
+    };
+    let lock = if full { plan.toolkit.full_lock.as_ref() } else { Some(&plan.toolkit.lock) };
+    let mut toolkit = catalog.lock(lock.ok_or_else(|| lacks("nvcc").hint("leave out --full"))?)?.files;
+    let compiler = plan.toolkit.max_gcc.as_ref().and_then(|newest| super::gcc::fitting(newest, catalog));
+    let compiler =
+        gcc.then(|| compiler.ok_or_else(|| lacks("gcc").hint("leave out --gcc, and give nvcc one with -ccbin")));
     toolkit.extend(catalog.lock(&plan.cudnn.lock)?.files);
     let mut python = None;
     if let Some(stack) = plan.stack {
@@ -40,6 +60,10 @@ pub fn draw(plan: &Plan<'_>, with: Vec<String>, hosts: &[Host], catalog: &Catalo
         set: plan.set(),
         with,
         toolkit,
+        linked: None,
+        full,
+        gcc: compiler.transpose()?.map(|it| catalog.lock(&it.lock)).transpose()?.unwrap_or_default().files,
+        libraries: [&plan.toolkit.libraries[..], &[format!("libcudnn.so.{}", plan.cudnn.version.major())]].concat(),
         cupti: plan.stack.and_then(|stack| stack.release.cupti.clone()),
         xla_flags: serial.then(|| XLA_SERIAL.to_owned()).into_iter().collect(),
         python,

@@ -28,26 +28,39 @@ pub fn check_prefix(environment: &Path, blueprint: &Blueprint) -> Result<()> {
         .hint("set CUDAENV_HOME to a shorter path, or choose a shorter --name"))
 }
 
-/// Adds a package to Python's prefix. Without a `site`, placeholders stay, which does for a short job.
-pub fn add(layout: &mut Layout, owner: &Arc<str>, package: &Arc<Package>, site: Option<&Site>) -> Result<()> {
-    let mut placeholders = if site.is_some() { placeholders(package)? } else { HashMap::new() };
+#[derive(Clone, Copy)]
+pub enum Prefix<'a> {
+    Python(&'a Site),
+    /// In the environment at this path.
+    Gcc(&'a Path),
+    /// Placeholders stay, which does for a short job.
+    Scratch,
+}
+
+pub fn add(layout: &mut Layout, owner: &Arc<str>, package: &Arc<Package>, prefix: Prefix<'_>) -> Result<()> {
+    let (folder, absolute, site) = match prefix {
+        Prefix::Python(site) => (Environment::PYTHON, Some(site.prefix.clone()), Some(site)),
+        Prefix::Gcc(path) => (Environment::GCC, Some(path.join(Environment::GCC).display().to_string()), None),
+        Prefix::Scratch => (Environment::PYTHON, None, None),
+    };
+    let mut placeholders = if absolute.is_some() { placeholders(package)? } else { HashMap::new() };
     for stored in Stored::all(package) {
         let record = stored.record().clone();
-        // OpenSSL's, SQLite's and ncurses' programs would hide the system's own.
+        // Python's `bin` joins the PATH, where OpenSSL's and ncurses' programs would hide the system's own.
         let is_foreign_program = record.path.starts_with("bin/") && site.is_some() && **owner != *"python";
         if record.path.starts_with("info/") || is_foreign_program {
             continue;
         }
-        let path = format!("{}/{}", Environment::PYTHON, record.path);
-        let content = match (record.link, placeholders.remove(&record.path).zip(site.cloned())) {
+        let content = match (record.link, placeholders.remove(&record.path).zip(absolute.as_ref())) {
             (Some(target), _) => Content::Link(target),
             (None, None) => Content::Shared(stored),
-            (None, Some((placeholder, site))) => Content::Made {
-                executable: record.executable,
-                make: Box::new(move || relocate(&stored, &placeholder, &site)),
-            },
+            (None, Some((placeholder, absolute))) => {
+                let (absolute, shebang) = (absolute.clone(), site.map(|site| site.shebang(&record.path)));
+                let make = Box::new(move || relocate(&stored, &placeholder, &absolute, shebang.as_deref()));
+                Content::Made { executable: record.executable, make }
+            }
         };
-        layout.put(path, owner, content);
+        layout.put(format!("{folder}/{}", record.path), owner, content);
     }
     Ok(())
 }
@@ -59,20 +72,20 @@ fn placeholders(package: &Package) -> Result<HashMap<String, PrefixPlaceholder>>
     Ok(entries.filter_map(|it| Some((it.relative_path.to_str()?.to_owned(), it.prefix_placeholder?))).collect())
 }
 
-fn relocate(stored: &Stored, placeholder: &PrefixPlaceholder, site: &Site) -> Result<Vec<u8>> {
+fn relocate(stored: &Stored, placeholder: &PrefixPlaceholder, prefix: &str, shebang: Option<&str>) -> Result<Vec<u8>> {
     let (path, bytes, old) = (&stored.record().path, stored.read()?, placeholder.placeholder.as_bytes());
     if old.is_empty() {
         return Ok(bytes);
     }
     if placeholder.file_mode == FileMode::Binary {
-        return replace_in_c_strings(bytes, old, site.prefix.as_bytes()).ok_or_else(|| {
-            Error::failed("bad-store-path", format!("{} is too long a path to write into {path}", site.prefix))
+        return replace_in_c_strings(bytes, old, prefix.as_bytes()).ok_or_else(|| {
+            Error::failed("bad-store-path", format!("{prefix} is too long a path to write into {path}"))
                 .hint("set CUDAENV_HOME to a shorter path")
         });
     }
     let (first_line, rest) = bytes.split_at(memchr::memchr(b'\n', &bytes).unwrap_or(bytes.len()));
-    if first_line.starts_with(&[b"#!", old, b"/bin/python"].concat()) {
-        return Ok([site.shebang(path).as_bytes(), &replace(rest, old, &escape(&site.prefix, PYTHON_STRING))].concat());
+    if let Some(shebang) = shebang.filter(|_| first_line.starts_with(&[b"#!", old, b"/bin/python"].concat())) {
+        return Ok([shebang.as_bytes(), &replace(rest, old, escape(prefix, PYTHON_STRING))].concat());
     }
     let special = match path.rsplit_once('.') {
         Some((_, "py")) => PYTHON_STRING,
@@ -80,7 +93,7 @@ fn relocate(stored: &Stored, placeholder: &PrefixPlaceholder, site: &Site) -> Re
         _ if first_line.starts_with(b"#!") => SHELL_STRING,
         _ => "",
     };
-    Ok(replace(&bytes, old, &escape(&site.prefix, special)))
+    Ok(replace(&bytes, old, escape(prefix, special)))
 }
 
 /// What needs a backslash inside quotes.

@@ -16,6 +16,8 @@ pub struct Estimate {
     pub disk_bytes: u64,
     /// The size of the environment, with what it shares.
     pub total_bytes: u64,
+    /// Files still to fetch whose size is not published, and so is not counted.
+    pub unsized_files: usize,
     #[serde(skip)]
     largest_download: u64,
 }
@@ -30,6 +32,7 @@ impl Estimate {
             if !store.has_package(artifact.sha256) {
                 estimate.download_bytes = estimate.download_bytes.saturating_add(size);
                 estimate.disk_bytes = estimate.disk_bytes.saturating_add(unpacked);
+                estimate.unsized_files += usize::from(artifact.size.is_none());
                 estimate.largest_download = estimate.largest_download.max(size);
             }
         }

@@ -4,13 +4,14 @@ mod assemble;
 pub mod blueprint;
 mod conda;
 mod estimate;
+pub mod gcc;
 pub mod layout;
 mod packages;
 mod pip;
 pub mod requirements;
 pub mod scratch;
 mod sdist;
-mod toolkit;
+pub mod toolkit;
 pub mod uv;
 mod wheel;
 
@@ -25,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::fetch::Sources;
 use crate::lab::bundle;
 use crate::process::Process;
-use crate::store::{Blueprint, Environment, Inventory, Name, Receipt, Store, usage};
+use crate::store::{Blueprint, Environment, Inventory, Name, Receipt, Staging, Store, usage};
 use crate::ui::Ui;
 
 /// What every step that fetches or builds needs.
@@ -55,7 +56,26 @@ pub enum Outcome {
     },
 }
 
+impl Outcome {
+    pub fn environment(self) -> Environment {
+        let (Self::AlreadyThere(environment) | Self::Installed { environment, .. }) = self;
+        environment
+    }
+}
+
 impl Order {
+    /// A toolkit alone holds nothing of the user's, so one that only gains nvcc, gcc or a cuDNN needs no `--replace`.
+    #[must_use]
+    pub fn adding_to(mut self, store: &Store) -> Self {
+        if let Some(found) = store.environment(&self.name).ok().flatten().filter(|_| self.blueprint.python.is_none()) {
+            let mut before = found.receipt.blueprint;
+            let is_filled = before.covers(&self.blueprint);
+            before.set.cudnn = before.set.cudnn.or(self.blueprint.set.cudnn.clone());
+            self.replace |= !is_filled && self.blueprint.covers(&before);
+        }
+        self
+    }
+
     /// The environment that already fills this order. Fails if its name holds another set.
     pub fn filled_by(&self, store: &Store) -> Result<Option<Environment>> {
         if self.replace {
@@ -66,7 +86,7 @@ impl Order {
         if self.any_cudnn && wanted.python.is_none() {
             wanted.set.cudnn.clone_from(&found.receipt.blueprint.set.cudnn);
         }
-        if wanted.is_like(&found.receipt.blueprint) {
+        if found.receipt.blueprint.covers(&wanted) {
             return Ok(Some(found));
         }
         Err(Error::bad_input("name-taken", format!("{} is already installed, with a different set", self.name))
@@ -77,13 +97,16 @@ impl Order {
 }
 
 pub fn install(context: Context<'_>, order: &Order) -> Result<Outcome> {
+    install_with(context, &context.store.begin(context.ui)?, order)
+}
+
+pub fn install_with(context: Context<'_>, staging: &Staging, order: &Order) -> Result<Outcome> {
     let Context { store, ui, .. } = context;
-    let staging = store.begin(ui)?;
     let _guard = store.lock_environment(&order.name, ui)?;
     if let Some(found) = order.filled_by(store)? {
         return Ok(Outcome::AlreadyThere(found));
     }
-    let packages = Packages::new(context, &staging);
+    let packages = Packages::new(context, staging);
     let blueprint = blueprint::complete(&packages, order.blueprint.clone())?;
     Estimate::of(&blueprint, store).check_room(store, staging.can_hard_link())?;
     conda::check_prefix(&store.environment_path(&order.name), &blueprint)?;
@@ -92,7 +115,7 @@ pub fn install(context: Context<'_>, order: &Order) -> Result<Outcome> {
     let (staged, environment) = stage(&packages, &order.name, &blueprint)?;
     // The toolkit goes first, so that a command killed between the two is finished by the next.
     let provided = provide_toolkit(&packages, &blueprint, &order.name)?;
-    if store.commit_environment(&order.name, &staged, order.replace, &staging)? {
+    if store.commit_environment(&order.name, &staged, order.replace, staging)? {
         return Ok(Outcome::Installed { environment, provided });
     }
     // Another command, which our lock did not keep out, finished first.
@@ -104,7 +127,11 @@ pub fn install(context: Context<'_>, order: &Order) -> Result<Outcome> {
 fn provide_toolkit(packages: &Packages<'_>, blueprint: &Blueprint, main: &Name) -> Result<Option<Name>> {
     let store = packages.context.store;
     let name: Name = format!("cuda-{}", blueprint.set.cuda.series()).parse()?;
-    if blueprint.python.is_none() || name == *main || store.environment_path(&name).exists() {
+    if blueprint.python.is_none()
+        || blueprint.linked.is_some()
+        || name == *main
+        || store.environment_path(&name).exists()
+    {
         return Ok(None);
     }
     let (staged, _) = stage(packages, &name, &blueprint::toolkit_of(blueprint))?;

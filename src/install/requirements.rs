@@ -89,7 +89,7 @@ impl Reader<'_> {
     }
 
     fn requirement(&mut self, text: &str, place: &str) -> Result<()> {
-        let spaced = text.trim().replace(|c: char| c == '\t' || c == '\u{a0}', " ");
+        let spaced = text.trim().replace(['\t', '\u{a0}'], " ");
         let parts = REQUIREMENT.captures(&spaced).filter(|parts| !is_file_name(&parts[1]));
         let parts = parts.ok_or_else(|| unreadable(&spaced, place))?;
         let part = |index| parts.get(index).map_or("", |part| part.as_str());

@@ -22,7 +22,7 @@ pub fn prefix(packages: &Packages<'_>, artifacts: &[Artifact], python: Option<&V
     for (artifact, package) in wanted.into_iter().zip(fetched) {
         match python.filter(|_| !is_conda(artifact)) {
             Some(python) => Site::new(&root, python).add(&mut layout, &owner(artifact), &package)?,
-            None => conda::add(&mut layout, &owner(artifact), &package, None)?,
+            None => conda::add(&mut layout, &owner(artifact), &package, conda::Prefix::Scratch)?,
         }
     }
     layout.realize(&root)?;

@@ -1,86 +1,197 @@
-//! Lays NVIDIA's libraries out as a conventional `CUDA_HOME`, however they were packaged.
+//! Lays NVIDIA's files out as a conventional `CUDA_HOME`, however they were packaged.
 
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
 
 use super::layout::{Content, Layout, OURS, Stored, follow, relative};
+use crate::adopt::identify::LIBRARY_FOLDERS;
+use crate::error::{Error, Result};
 use crate::store::{Environment, Package};
+use crate::unpack::nvidia;
 
-/// On the library path, these would shadow the driver or break the system's own programs.
-const NEVER_ON_THE_PATH: [&str; 8] =
-    ["libcuda.", "libnvidia-", "libssl.", "libcrypto.", "libtinfo", "libncurses", "libstdc++.", "libgcc_s."];
+const ROOT: &str = Environment::TOOLKIT;
 
-/// Adds a package. Where two have the same file, the first keeps it.
-pub fn add(layout: &mut Layout, owner: &Arc<str>, package: &Arc<Package>) {
-    for stored in Stored::all(package) {
-        let record = stored.record();
-        let Some(path) = place(&record.path, owner).filter(|path| !layout.entries.contains_key(path)) else { continue };
-        let content = match record.link.as_ref().map(|target| place(&follow(&record.path, target), owner)) {
-            None => Content::Shared(stored),
-            Some(Some(target)) if target != path => Content::Link(relative(&path, &target)),
-            Some(_) => continue,
+/// On the library path, anything else could shadow the driver or break the system's own programs.
+static NVIDIA_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    let stems = "cu(blas|dadevrt|dart|dnn|fft|file|inj|libos|pti|rand|solver|sparse|tensor)|nccl|npp|accinj|checkpoint|pcsampling";
+    let more = "nv(blas|fatbin|graph|infer|JitLink|jpeg|perf|ptxcompiler|rtc|ToolsExt|vm)";
+    Regex::new(&format!(r"^lib({stems}|{more})[A-Za-z0-9_-]*\.(a|so(\.[0-9.]+)?)$")).expect("the pattern is valid")
+});
+
+pub struct View<'a> {
+    pub layout: &'a mut Layout,
+    /// Whether it includes nvcc. Without its headers, nvcc would only hide a working one.
+    pub full: bool,
+}
+
+impl View<'_> {
+    /// Adds a package. Where two have the same file, the first keeps it.
+    pub fn add_package(&mut self, owner: &Arc<str>, package: &Arc<Package>) {
+        for stored in Stored::all(package) {
+            let record = stored.record();
+            let Some(path) = self.free_place(&record.path, owner) else { continue };
+            let content = match record.link.as_ref().map(|target| self.place(&follow(&record.path, target), owner)) {
+                None => Content::Shared(stored),
+                Some(Some(target)) if target != path => Content::Link(relative(&path, &target)),
+                Some(_) => continue,
+            };
+            self.layout.put(path, owner, content);
+        }
+    }
+
+    /// Adds links to a toolkit that is already on the machine. Nothing is written into it.
+    pub fn add_folder(&mut self, folder: &Path, system: &Path) -> Result<()> {
+        if !folder.is_dir() {
+            return Err(Error::failed("toolkit-gone", format!("the linked toolkit {} is gone", folder.display()))
+                .hint("mount or restore it, or link another with `cudaenv link PATH`"));
+        }
+        let (owner, has_cudnn) = (Arc::from("linked"), !self.libraries("libcudnn.so").is_empty());
+        let mut add = |parent: &Path, place: &str, depth: usize, is_wanted: &dyn Fn(&str) -> bool| {
+            let files = walkdir::WalkDir::new(parent).follow_links(true).max_depth(depth).into_iter().flatten();
+            for file in files.filter(|file| file.file_type().is_file()) {
+                let name = file.path().strip_prefix(parent).ok().and_then(Path::to_str).filter(|name| is_wanted(name));
+                let path = name.and_then(|name| self.free_place(&format!("{place}/{name}"), &owner));
+                if let Some((path, target)) = path.zip(file.path().to_str()) {
+                    self.layout.put(path, &owner, Content::Link(target.to_owned()));
+                }
+            }
         };
-        layout.put(path, owner, content);
-    }
-}
-
-/// Where a packaged file belongs in the environment, if anywhere.
-fn place(path: &str, owner: &str) -> Option<String> {
-    let parts: Vec<&str> = path.split('/').collect();
-    // conda-forge's split packages and NVIDIA's wheels each nest the usual folders.
-    let (["targets" | "nvidia", _, parts @ ..] | parts) = &parts[..];
-    let inside = match parts {
-        [.., name] if name.starts_with('.') || name.starts_with("__init__.py") => return None,
-        ["lib" | "lib64", name] | ["extras", "CUPTI", "lib64", name] if is_library(name) => format!("lib64/{name}"),
-        ["lib", name] if name.starts_with("libdevice.") => format!("nvvm/libdevice/{name}"),
-        // An nvcc without its headers would only hide a working one.
-        ["bin", "ptxas" | "nvlink"] | ["nvvm", "libdevice", _] | ["include", _, ..] => parts.join("/"),
-        ["info", "licenses", .., name] => format!("licenses/{owner}/{name}"),
-        [folder, .., name] if folder.ends_with(".dist-info") && name.to_lowercase().starts_with("license") => {
-            format!("licenses/{owner}/{name}")
+        // Parts of two cuDNNs must not mix.
+        let is_wanted = |name: &str| !(has_cudnn && name.contains("cudnn"));
+        for libraries in LIBRARY_FOLDERS.iter().chain(&["extras/CUPTI/lib64"]) {
+            add(&folder.join(libraries), "lib", 1, &is_wanted);
         }
-        _ => return None,
-    };
-    Some(format!("{}/{inside}", Environment::TOOLKIT))
-}
-
-fn is_library(name: &str) -> bool {
-    (name.ends_with(".so") || name.contains(".so.")) && !NEVER_ON_THE_PATH.iter().any(|start| name.starts_with(start))
-}
-
-/// Drops links that lead nowhere, and gives CUPTI its traditional folder and the name `alias`.
-pub fn finish(layout: &mut Layout, alias: Option<&str>) {
-    let dangling: Vec<String> = layout.entries.keys().filter(|path| !leads_somewhere(layout, path)).cloned().collect();
-    for path in dangling {
-        layout.entries.remove(&path);
+        if !is_shared_prefix(folder) {
+            for part in ["bin", "include", "nvvm", "targets/x86_64-linux/include", "extras/CUPTI/include"] {
+                add(&folder.join(part), part, usize::MAX, &is_wanted);
+            }
+        }
+        // The installers of CUDA 10.1 and 10.2 put cuBLAS among the system's libraries.
+        if ["10.1", "10.2"].iter().any(|it| folder.join(format!("lib64/libcudart.so.{it}")).exists()) {
+            for libraries in ["usr/lib/x86_64-linux-gnu", "usr/lib64"] {
+                add(&system.join(libraries), "lib", 1, &|name| {
+                    name.starts_with("libcublas") && name.ends_with(".so.10")
+                });
+            }
+        }
+        Ok(())
     }
 
-    let (ours, toolkit) = (OURS.into(), Environment::TOOLKIT);
-    let stem = format!("{toolkit}/lib64/libcupti.so");
-    let mut names: Vec<String> = layout.entries.keys().filter(|path| path.starts_with(&stem)).cloned().collect();
-    let alias = alias.map(|name| format!("{toolkit}/lib64/{name}"));
-    if let Some((alias, library)) = alias.zip(names.last())
-        && alias.strip_prefix(&stem).is_some_and(|version| !version.contains('/'))
-        && !names.contains(&alias)
-    {
-        layout.put(alias.clone(), &ours, Content::Link(relative(&alias, library)));
-        names.push(alias);
+    fn free_place(&self, path: &str, owner: &str) -> Option<String> {
+        self.place(path, owner).filter(|path| !self.layout.entries.contains_key(path))
     }
-    for library in names {
-        let path = library.replacen("/lib64/", "/extras/CUPTI/lib64/", 1);
-        layout.put(path.clone(), &ours, Content::Link(relative(&path, &library)));
-    }
-}
 
-fn leads_somewhere(layout: &Layout, path: &str) -> bool {
-    const MAX_HOPS: usize = 16;
-    let mut path = path.to_owned();
-    for _ in 0..MAX_HOPS {
-        match layout.entries.get(&path).map(|entry| &entry.content) {
-            Some(Content::Link(target)) => path = follow(&path, target),
-            Some(_) => return true,
-            None => break,
+    /// Where a packaged file belongs in the environment, if anywhere.
+    fn place(&self, path: &str, owner: &str) -> Option<String> {
+        let parts: Vec<&str> = nvidia::unwrapped(path).split('/').collect();
+        // conda-forge's split packages and NVIDIA's wheels each nest the usual folders too.
+        let (["targets" | "nvidia", _, parts @ ..] | parts) = &parts[..];
+        let is_library = |name: &str| NVIDIA_LIBRARY.is_match(name) && (self.full || !name.ends_with(".a"));
+        let is_licence =
+            |name: &str| ["license", "eula", "nvidia_sla"].iter().any(|it| name.to_lowercase().starts_with(it));
+        let inside = match parts {
+            [.., name] if name.starts_with('.') || name.starts_with("__init__.py") => return None,
+            ["lib" | "lib64", name] | ["extras", "CUPTI", "lib64", name] if is_library(name) => format!("lib64/{name}"),
+            ["lib", name] if name.starts_with("libdevice.") => format!("nvvm/libdevice/{name}"),
+            ["bin", "ptxas" | "nvlink"] | ["nvvm", "libdevice", _] | ["include", _, ..] => parts.join("/"),
+            ["bin" | "nvvm", _, ..] | ["extras", "CUPTI", "include", _, ..] if self.full => parts.join("/"),
+            ["version.txt" | "version.json"] => parts.join("/"),
+            ["info", "licenses", .., name] => format!("licenses/{owner}/{name}"),
+            [name] if is_licence(name) => format!("licenses/{owner}/{name}"),
+            [folder, .., name] if folder.ends_with(".dist-info") && is_licence(name) => {
+                format!("licenses/{owner}/{name}")
+            }
+            _ => return None,
+        };
+        Some(format!("{ROOT}/{inside}"))
+    }
+
+    /// The paths in `lib64/` of the libraries whose names start so.
+    fn libraries(&self, start: &str) -> Vec<String> {
+        let start = format!("{ROOT}/lib64/{start}");
+        let later = self.layout.entries.range(start.clone()..).map(|(path, _)| path);
+        later.take_while(|path| path.starts_with(&start)).cloned().collect()
+    }
+
+    /// Adds a link of our own, unless the path is taken.
+    fn link(&mut self, path: &str, target: &str) {
+        let path = format!("{ROOT}/{path}");
+        if !self.layout.entries.contains_key(&path) {
+            self.layout.put(path.clone(), &OURS.into(), Content::Link(relative(&path, target)));
         }
     }
-    let folder = path + "/";
-    layout.entries.range(folder.clone()..).next().is_some_and(|(path, _)| path.starts_with(&folder))
+
+    /// Adds the links that installers make, and checks that every `needed` library is there.
+    pub fn finish(mut self, needed: &[String], cupti_alias: Option<&str>) -> Result<()> {
+        let dangling: Vec<String> =
+            self.layout.entries.keys().filter(|path| !self.leads_somewhere(path)).cloned().collect();
+        for path in dangling {
+            self.layout.entries.remove(&path);
+        }
+
+        let mut missing = Vec::new();
+        for name in needed {
+            let is_same = |path: &String| {
+                path.rsplit('/').next().is_some_and(|it| it == name || it.starts_with(&format!("{name}.")))
+            };
+            match self.libraries(name).into_iter().find(is_same) {
+                Some(library) => self.link(&format!("lib64/{name}"), &library),
+                None => missing.push(name),
+            }
+        }
+        if !missing.is_empty() {
+            return Err(Error::failed(
+                "incomplete-toolkit",
+                format!("the toolkit lacks {}", crate::text::listing(missing)),
+            )
+            .hint("nothing was installed; if NVIDIA's installer can unpack it, `cudaenv link` adopts the result"));
+        }
+
+        let alias = cupti_alias.filter(|name| name.starts_with("libcupti.so") && !name.contains('/'));
+        if let Some((alias, library)) = alias.zip(self.libraries("libcupti.so").pop()) {
+            self.link(&format!("lib64/{alias}"), &library);
+        }
+        for library in self.libraries("libcupti.so") {
+            self.link(&library.replacen(ROOT, "extras/CUPTI", 1), &library);
+        }
+        if self.full && self.layout.entries.contains_key(&format!("{ROOT}/bin/nvcc")) {
+            self.add_links_for_compiling();
+        }
+        Ok(())
+    }
+
+    fn add_links_for_compiling(&mut self) {
+        // Wheels have no `libcublas.so`, which is the name that `-lcublas` looks for.
+        for library in self.libraries("lib") {
+            if let Some((stem, _)) = library[ROOT.len() + 1..].split_once(".so.") {
+                self.link(&format!("{stem}.so"), &library);
+            }
+        }
+        // Each packaging of nvcc looks under another of these names.
+        self.link("lib", &format!("{ROOT}/lib64"));
+        for (name, folder) in [("include", "include"), ("lib", "lib64"), ("nvvm", "nvvm")] {
+            self.link(&format!("targets/x86_64-linux/{name}"), &format!("{ROOT}/{folder}"));
+        }
+    }
+
+    fn leads_somewhere(&self, path: &str) -> bool {
+        const MAX_HOPS: usize = 16;
+        let mut path = path.to_owned();
+        for _ in 0..MAX_HOPS {
+            match self.layout.entries.get(&path).map(|entry| &entry.content) {
+                Some(Content::Link(target)) if !target.starts_with('/') => path = follow(&path, target),
+                Some(_) => return true,
+                None => break,
+            }
+        }
+        let folder = path + "/";
+        self.layout.entries.range(folder.clone()..).next().is_some_and(|(path, _)| path.starts_with(&folder))
+    }
+}
+
+/// Whether it is `/usr` or a conda environment, whose other programs and headers are not the toolkit's.
+fn is_shared_prefix(folder: &Path) -> bool {
+    ["conda-meta", "bin/env", "bin/python", "bin/python3"].iter().any(|path| folder.join(path).exists())
 }

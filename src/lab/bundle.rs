@@ -5,9 +5,8 @@ use std::io::{self, BufWriter};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sha2::Digest;
 
-use crate::catalog::Artifact;
+use crate::catalog::{Artifact, Sha256};
 use crate::error::{Error, Result};
 use crate::fetch::{Fetcher, Mirror};
 use crate::install::{Context, Packages, blueprint};
@@ -47,7 +46,7 @@ pub fn write(context: Context<'_>, sets: Vec<Blueprint>, output: &Path, replace:
     let sizes = packages.each(&artifacts, |artifact| add_file(&packages, artifact, &folder))?;
     let members: Vec<String> = artifacts.into_iter().map(Mirror::path_of).collect();
 
-    lock.sets.retain(|old| !sets.iter().any(|new| new.is_like(old)));
+    lock.sets.retain(|old| !sets.iter().any(|new| new.covers(old)));
     lock.sets.extend(sets);
     let unfinished = folder.join(format!("{LOCK}.{}", std::process::id()));
     fs_err::write(&unfinished, to_json(&lock)?)?;
@@ -80,21 +79,11 @@ fn add_file(packages: &Packages<'_>, artifact: &Artifact, folder: &Path) -> Resu
     let path = folder.join(Mirror::path_of(artifact));
     packages.staging.claim(artifact.sha256)?;
     let _guard = store.lock_package(artifact.sha256, artifact.name.as_str(), ui)?;
-    if sha256(&path).ok() != Some(artifact.sha256.0) {
+    if Sha256::of_file(&path).ok() != Some(artifact.sha256) {
         fs_err::create_dir_all(path.parent().unwrap_or(folder))?;
         packages.fetcher.fetch_to(artifact, &|| packages.default_index(), &path)?;
     }
     Ok(fs_err::metadata(path)?.len())
-}
-
-fn sha256(path: &Path) -> io::Result<[u8; 32]> {
-    let (mut file, mut hasher, mut buffer) = (std::fs::File::open(path)?, sha2::Sha256::new(), vec![0; 1 << 18]);
-    loop {
-        match io::Read::read(&mut file, &mut buffer)? {
-            0 => return Ok(hasher.finalize().into()),
-            count => hasher.update(&buffer[..count]),
-        }
-    }
 }
 
 fn pack(folder: &Path, members: &[String], output: &Path) -> Result<()> {
@@ -123,7 +112,7 @@ pub fn solved_wheels(fetcher: &Fetcher<'_>, wanted: &Blueprint) -> Result<Option
         return Ok(None);
     }
     let lock = read_lock(fetcher)?;
-    let found = lock.sets.iter().find(|set| set.is_like(wanted)).and_then(|set| set.python.as_ref());
+    let found = lock.sets.iter().find(|set| set.covers(wanted)).and_then(|set| set.python.as_ref());
     found.map(|python| Some(python.wheels.clone())).ok_or_else(|| {
         let error = Error::failed("not-in-mirror", format!("the mirror does not have {}", wanted.describe()));
         describe(&lock, error).hint("add it with `cudaenv bundle` and the same options, or leave out the mirror")

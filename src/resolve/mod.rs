@@ -9,8 +9,8 @@ pub mod spec;
 use serde::Serialize;
 
 pub use plan::{FrameworkVersion, Plan, Set, Stack};
-pub use rules::Fit;
 use rules::{Failure, FailureKind};
+pub use rules::{Fit, cudnn_serves};
 pub use spec::{Request, Spec};
 
 use crate::catalog::Catalog;

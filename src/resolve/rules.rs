@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::plan::{Plan, Stack};
-use crate::catalog::{Capability, Catalog, Cudnn, CudnnRule, Effect, Platform, Release, Toolkit};
+use crate::catalog::{Capability, Catalog, CudnnRule, Effect, Platform, Release, Toolkit};
 use crate::host::{Gpu, Host};
 use crate::text::listing;
 use crate::version::Version;
@@ -88,8 +88,8 @@ pub fn toolkit_serves(toolkit: &Toolkit, release: &Release) -> bool {
         && missing_libraries(release, toolkit).is_empty()
 }
 
-pub fn cudnn_serves(cudnn: &Cudnn, release: &Release) -> bool {
-    let (have, need) = (cudnn.version.series(), release.cudnn.series());
+pub fn cudnn_serves(cudnn: &Version, release: &Release) -> bool {
+    let (have, need) = (cudnn.series(), release.cudnn.series());
     match release.cudnn_rule {
         CudnnRule::SameMinor => have == need,
         CudnnRule::SameMajor => have.major() == need.major() && have >= need,
@@ -156,7 +156,7 @@ impl Judge<'_> {
             };
             self.fail(FailureKind::Other, None, reason);
         }
-        if !cudnn_serves(cudnn, release) {
+        if !cudnn_serves(&cudnn.version, release) {
             let later = match release.cudnn_rule {
                 CudnnRule::SameMinor => String::new(),
                 CudnnRule::SameMajor => format!(" or a later {}.x", release.cudnn.major()),

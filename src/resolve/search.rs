@@ -75,7 +75,7 @@ pub fn per_release<'a>(
                 .iter()
                 .filter(|cudnn| request.cudnn.as_ref().is_none_or(|wanted| cudnn.version.starts_with(wanted)));
             let cudnns = prefer(allowed.collect(), |cudnn| cudnn.serves(toolkit));
-            let cudnns = prefer(cudnns, |it| stack.is_none_or(|stack| rules::cudnn_serves(it, stack.release)));
+            let cudnns = prefer(cudnns, |it| stack.is_none_or(|stack| rules::cudnn_serves(&it.version, stack.release)));
             let platform = &platform;
             cudnns.into_iter().map(move |cudnn| Plan { platform: platform.clone(), stack, toolkit, cudnn })
         });

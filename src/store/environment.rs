@@ -61,6 +61,7 @@ pub struct Environment {
 impl Environment {
     pub const TOOLKIT: &str = "cuda";
     pub const PYTHON: &str = "python";
+    pub const GCC: &str = "gcc";
     pub const ACTIVATE: &str = "activate";
 
     /// Relative to an environment with this Python.

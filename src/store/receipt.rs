@@ -1,6 +1,7 @@
 //! What an environment records about itself. These formats must open in every later release.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,14 @@ pub struct Blueprint {
     /// The packages that the user asked to add.
     pub with: Vec<String>,
     pub toolkit: Vec<Artifact>,
+    /// A toolkit elsewhere on the machine, which supplies all that `toolkit` does not.
+    pub linked: Option<PathBuf>,
+    /// Whether nvcc is included.
+    pub full: bool,
+    /// The compiler that nvcc uses in place of the system's.
+    pub gcc: Vec<Artifact>,
+    /// The libraries that the toolkit must turn out to have.
+    pub libraries: Vec<String>,
     /// A further name for the toolkit's CUPTI: the one that the framework loads.
     pub cupti: Option<String>,
     pub xla_flags: Vec<String>,
@@ -34,26 +43,39 @@ pub struct PythonPart {
 }
 
 impl Blueprint {
+    /// One with no files yet.
+    pub fn new(platform: Platform, set: Set) -> Self {
+        let (with, toolkit, linked, full, gcc, libraries, cupti, xla_flags, python) = Default::default();
+        Self { platform, set, with, toolkit, linked, full, gcc, libraries, cupti, xla_flags, python }
+    }
+
     pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
         let python = self.python.iter().flat_map(|python| python.base.iter().chain(&python.wheels));
-        self.toolkit.iter().chain(python)
+        self.toolkit.iter().chain(&self.gcc).chain(python)
     }
 
     pub fn needs_solving(&self) -> bool {
         self.python.as_ref().is_some_and(|python| python.wheels.is_empty())
     }
 
-    /// Whether both answer the same request.
-    pub fn is_like(&self, other: &Self) -> bool {
-        self.platform == other.platform && self.set.is_like(&other.set) && self.with == other.with
+    /// Whether this fills a request for `wanted`. A compiler to spare does no harm.
+    pub fn covers(&self, wanted: &Self) -> bool {
+        (&self.platform, &self.with, &self.linked) == (&wanted.platform, &wanted.with, &wanted.linked)
+            && self.set.is_like(&wanted.set)
+            && (self.full || !wanted.full)
+            && (!self.gcc.is_empty() || wanted.gcc.is_empty())
     }
 
     pub fn describe(&self) -> String {
-        match self.with.len() {
-            0 => self.set.to_string(),
-            1..=4 => format!("{}, with {}", self.set, self.with.join(" ")),
-            many => format!("{}, with {many} added packages", self.set),
-        }
+        let packages = match self.with.len() {
+            0..=4 => self.with.clone(),
+            many => vec![format!("{many} added packages")],
+        };
+        let tools = [(self.full && self.linked.is_none(), "nvcc"), (!self.gcc.is_empty(), "gcc")];
+        let extras: Vec<String> = tools.iter().filter(|it| it.0).map(|it| it.1.to_owned()).chain(packages).collect();
+        let with = if extras.is_empty() { String::new() } else { format!(", with {}", crate::text::listing(extras)) };
+        let linked = self.linked.as_ref().map(|path| format!(", from {}", path.display())).unwrap_or_default();
+        format!("{}{with}{linked}", self.set)
     }
 }
 

@@ -22,6 +22,14 @@ const MAX_PATH_BYTES: usize = 1024;
 /// other headers, which are read into memory.
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 
+/// What to do with one entry of a tar file.
+pub enum Route<'a> {
+    Keep,
+    Skip,
+    /// It is itself an archive.
+    Open(&'a dyn Fn(&mut dyn Read, &mut Extractor) -> io::Result<()>),
+}
+
 pub struct Extractor {
     root: PathBuf,
     limit: u64,
@@ -45,21 +53,31 @@ impl Extractor {
     }
 
     pub fn tar(&mut self, input: impl Read) -> io::Result<()> {
+        self.tar_with(input, &|_| Route::Keep)
+    }
+
+    pub fn tar_with(&mut self, input: impl Read, route: &dyn Fn(&str) -> Route<'static>) -> io::Result<()> {
         let allowance = std::cell::Cell::new(MAX_HEADER_BYTES);
         for entry in tar::Archive::new(Rationed { input, allowance: &allowance }).entries()? {
             let mut entry = entry?;
             let name = utf8(&entry.path_bytes())?;
             let target = utf8(&entry.link_name_bytes().unwrap_or_default())?;
-            match entry.header().entry_type() {
-                EntryType::Regular | EntryType::Continuous if !name.ends_with('/') => {
-                    allowance.set(u64::MAX);
+            allowance.set(u64::MAX);
+            match (route(name.trim_start_matches("./")), entry.header().entry_type()) {
+                (Route::Skip, _) => {
+                    self.count_entry()?;
+                    self.count_bytes(entry.size())?;
+                    io::copy(&mut entry, &mut io::sink())?;
+                }
+                (Route::Open(open), _) => open(&mut entry, self)?,
+                (_, EntryType::Regular | EntryType::Continuous) if !name.ends_with('/') => {
                     let (mode, mtime) = (entry.header().mode()?, entry.header().mtime().unwrap_or(0));
                     // Python trusts its compiled files only while their sources keep their time.
                     self.file(&name, mode & 0o100 != 0, u32::try_from(mtime).unwrap_or(0), &mut entry)?;
                 }
-                EntryType::Symlink => self.symlink(&name, &target)?,
-                EntryType::Link => self.hard_link(&name, &target)?,
-                EntryType::Regular | EntryType::Directory | EntryType::XGlobalHeader => self.count_entry()?,
+                (_, EntryType::Symlink) => self.symlink(&name, &target)?,
+                (_, EntryType::Link) => self.hard_link(&name, &target)?,
+                (_, EntryType::Regular | EntryType::Directory | EntryType::XGlobalHeader) => self.count_entry()?,
                 _ => return Err(refuse(format!("`{name}` is a device or another special file"))),
             }
             allowance.set(MAX_HEADER_BYTES);
@@ -76,16 +94,13 @@ impl Extractor {
         loop {
             let count = fill(content, &mut self.buffer)?;
             size += count as u64;
-            if self.written + size > self.limit {
-                return Err(refuse(format!("it unpacks past its limit of {}", text::size(self.limit))));
-            }
+            self.count_bytes(count as u64)?;
             hasher.update(&self.buffer[..count]);
             file.write_all(&self.buffer[..count])?;
             if count < self.buffer.len() {
                 break;
             }
         }
-        self.written += size;
         file.file().set_modified(UNIX_EPOCH + Duration::from_secs(mtime.into()))?;
         self.record(FileRecord { path, size, mtime: mtime.into(), xxh3: hasher.digest(), executable, link: None });
         Ok(())
@@ -130,6 +145,14 @@ impl Extractor {
 
     fn record(&mut self, record: FileRecord) {
         self.files.insert(record.path.clone(), record);
+    }
+
+    fn count_bytes(&mut self, count: u64) -> io::Result<()> {
+        self.written = self.written.saturating_add(count);
+        if self.written > self.limit {
+            return Err(refuse(format!("it unpacks past its limit of {}", text::size(self.limit))));
+        }
+        Ok(())
     }
 
     fn count_entry(&mut self) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 pub mod bzip2;
 mod extractor;
+pub mod nvidia;
 mod zip;
 
 use std::io::{self, BufReader, Read};
@@ -15,7 +16,7 @@ use crate::fetch::Download;
 use crate::store::{FileRecord, Staging};
 
 /// The limit for an archive whose lock does not state its unpacked size.
-const MAX_UNPACKED_BYTES: u64 = 16 << 30;
+const MAX_UNPACKED_BYTES: u64 = 32 << 30;
 const BUFFER_BYTES: usize = 1 << 18;
 
 /// Unpacks a download into the new folder `root`, and lists what it wrote.
@@ -31,6 +32,7 @@ pub fn download(
     let mut input = BufReader::with_capacity(BUFFER_BYTES, &mut *download);
     let unpacked = match kind {
         ArchiveKind::CondaBzip2 => extractor.tar(bzip2::Decoder::new(input)),
+        ArchiveKind::Nvidia if !nvidia::is_zip(&mut input)? => nvidia::unpack(&mut input, &mut extractor),
         ArchiveKind::Sdist if artifact.name.as_str().ends_with(".gz") => {
             extractor.tar(flate2::bufread::MultiGzDecoder::new(input))
         }
@@ -60,7 +62,7 @@ pub fn wheel(path: &Path, root: &Path) -> Result<Vec<FileRecord>> {
 
 pub fn unsupported(artifact: &Artifact) -> Error {
     Error::failed("unsupported-archive", format!("this version of cudaenv cannot unpack {}", artifact.name))
-        .hint("`cudaenv list --available` shows which sets it can install")
+        .hint("a lock may name wheels, source packages, conda packages and NVIDIA's archives")
 }
 
 fn spool(input: &mut impl Read, staging: &Staging) -> io::Result<std::fs::File> {

@@ -23,6 +23,8 @@ pub struct Damage {
     /// Our packages that the user has since installed other versions of.
     replaced: Vec<String>,
     has_no_inventory: bool,
+    /// Files of a linked toolkit that are no longer there.
+    gone: Vec<String>,
 }
 
 pub fn check(environment: &Environment) -> Result<Damage> {
@@ -45,6 +47,8 @@ pub fn check(environment: &Environment) -> Result<Damage> {
 
     let replaced = replaced.into_iter().map(|(name, _)| name.clone()).collect();
     let mut damage = Damage { checked: files.len(), replaced, ..Damage::default() };
+    let linked = files.iter().filter_map(|file| file.link.as_ref()).filter(|target| target.starts_with('/'));
+    damage.gone = linked.filter(|target| !std::path::Path::new(target).exists()).cloned().collect();
     for (file, verdict) in files.into_iter().zip(verdicts.into_iter().flatten()) {
         let list = match verdict.map_err(|error| error.kind()) {
             Ok(true) => continue,
@@ -67,14 +71,16 @@ impl Damage {
     }
 
     pub fn report(self, environment: &Environment) -> Report {
-        let status = if self.is_none() { Status::Passed } else { Status::Failed };
+        let status = if self.is_none() && self.gone.is_empty() { Status::Passed } else { Status::Failed };
         let detail = format!("compared {} with what was installed", text::count(self.checked, "file"));
         let repair = vec![format!("cudaenv verify {} --repair", environment.name)];
         let finding = |id, cause: &str, fix: &[String], evidence: Vec<String>| {
             (!evidence.is_empty()).then(|| Finding { id, cause: cause.to_owned(), fix: fix.to_vec(), evidence })
         };
         let inventory = self.has_no_inventory.then(|| "inventory.json".to_owned()).into_iter().collect();
+        let relink = ["mount or restore it, or link it again with `cudaenv link PATH --replace`".to_owned()];
         let findings = [
+            finding("toolkit-gone", "files of the linked toolkit are gone", &relink, self.gone),
             finding("inventory-damaged", "the list of installed files is damaged or missing", &repair, inventory),
             finding("files-missing", "installed files are missing", &repair, self.missing),
             finding("files-changed", "installed files were changed", &repair, self.changed),

@@ -3,6 +3,7 @@
 //! No test reaches the network. What they install is a small stand-in set, `demo-1.0`; the real
 //! tf-2.0 is installed by `tests/real/tf-2.0.sh`.
 
+mod adopt;
 mod archives;
 mod bundle;
 mod bzip2;
@@ -10,11 +11,14 @@ mod concurrency;
 mod crashes;
 mod detect;
 mod downloads;
+mod every_shell;
 mod install;
 mod manifests;
 mod properties;
+mod rc_files;
 mod requirements;
 mod resolve;
+mod runfiles;
 mod settings;
 mod shells;
 mod support;

@@ -53,6 +53,7 @@ fn every_built_in_lock_is_whole() {
     let mut names = vec!["uv"];
     names.extend(catalog.pythons.iter().map(|it| &*it.lock).chain(catalog.cudnns.iter().map(|it| &*it.lock)));
     names.extend(catalog.toolkits.iter().flat_map(|it| [Some(&*it.lock), it.full_lock.as_deref()]).flatten());
+    names.extend(catalog.compilers.iter().map(|it| &*it.lock));
     names.extend(catalog.releases.iter().map(|it| it.lock.as_deref().unwrap()));
     for name in names {
         let lock = catalog.lock(name).unwrap();

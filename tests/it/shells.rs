@@ -1,4 +1,4 @@
-//! Switching, in real shells.
+//! What is particular to the POSIX shells, and `run`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,7 +12,7 @@ type Variables = BTreeMap<String, String>;
 const POSIX_SHELLS: [(&str, &str); 3] = [("bash", "bash"), ("zsh", "zsh"), ("dash", "sh")];
 
 /// With `demo-1.0` and `cuda-99.0`, in a store whose path is hard to quote.
-fn installed() -> Sandbox {
+pub fn installed() -> Sandbox {
     let mut sandbox = Sandbox::with_demo();
     sandbox.store = sandbox.path("it's a \"$HOME\" `x` !1 *[y] 中文");
     sandbox.install("demo-1.0").ok();
@@ -27,46 +27,13 @@ fn in_each_shell(sandbox: &Sandbox, script: &str, check: impl Fn(crate::support:
 }
 
 /// Reads what `env -0` wrote.
-fn saved(path: &Path) -> Variables {
+pub fn saved(path: &Path) -> Variables {
     let text = std::fs::read_to_string(path).unwrap();
     let pairs = text.split_terminator('\0').map(|pair| pair.split_once('=').unwrap());
-    pairs.filter(|(name, _)| !["_", "SHLVL"].contains(name)).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
-}
-
-#[test]
-fn use_switch_use_again_and_off() {
-    let sandbox = installed();
-    let script = "export LIBRARY_PATH= C_INCLUDE_PATH=:/mine CUDA_HOME=/usr/local/cuda XLA_FLAGS=--mine PYTHONHOME=/py
-        env -0 > before; cudaenv use demo-1.0; env -0 > first; python; cudaenv current
-        cudaenv use 99.0; env -0 > toolkit
-        cudaenv use demo-1.0; cudaenv -q use demo-1.0; env -0 > again
-        cudaenv off; cudaenv off; env -0 > after";
-    in_each_shell(&sandbox, script, |ran| {
-        assert_eq!(ran.stdout, "stand-in python\ndemo-1.0\n");
-        let [before, first, toolkit, again, after] =
-            ["before", "first", "toolkit", "again", "after"].map(|name| saved(&sandbox.path(name)));
-        assert_eq!((&before, &first), (&after, &again));
-
-        let root = sandbox.store.join("envs/demo-1.0").display().to_string();
-        assert_eq!(first["PATH"], format!("{root}/python/bin:{root}/cuda/bin:{}", before["PATH"]));
-        for (name, rest) in [
-            ("LD_LIBRARY_PATH", "/lib64"),
-            ("LIBRARY_PATH", "/lib64"),
-            ("C_INCLUDE_PATH", "/include::/mine"),
-            ("CPLUS_INCLUDE_PATH", "/include"),
-            ("CUDA_HOME", ""),
-            ("CUDA_PATH", ""),
-        ] {
-            assert_eq!(first[name], format!("{root}/cuda{rest}"));
-        }
-        assert_eq!(
-            first["XLA_FLAGS"],
-            format!("--xla_gpu_cuda_data_dir=\"{}/cuda\" --mine", root.replace('"', "\\\""))
-        );
-        assert_eq!(first["CUDA_CACHE_MAXSIZE"], "4294967296");
-        assert_eq!((first.get("PYTHONHOME"), &*toolkit["PYTHONHOME"]), (None, "/py"));
-        assert!(toolkit.values().all(|value| !value.contains("demo-1.0")));
-    });
+    pairs
+        .filter(|(name, _)| !["_", "SHLVL"].contains(name))
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect()
 }
 
 #[test]
@@ -88,7 +55,7 @@ fn the_function_passes_on_failures_and_help_and_changes_nothing() {
 #[test]
 fn use_without_init_explains_the_line_to_add() {
     let ran = installed().cudaenv("use 99.0").env("SHELL", "/bin/zsh").exits(1);
-    assert_eq!(ran.says("~/.zshrc").says(r#"eval "$(cudaenv init zsh)""#).stdout, "");
+    assert_eq!(ran.says("home/.zshrc").says(r#"eval "$(cudaenv init zsh)""#).stdout, "");
 }
 
 #[test]
@@ -153,11 +120,24 @@ fn a_project_file_names_the_environment_and_never_runs() {
 }
 
 #[test]
+fn a_virtualenv_can_come_and_go_in_either_order() {
+    let Some(python) = program("python3") else { return };
+    let sandbox = installed();
+    sandbox.command(python).args(["-m", "venv", "--without-pip", "venv"]).ok();
+    let script = r#"start=$PATH
+        . venv/bin/activate; cudaenv use 99.0; test "$(command -v python)" = "$PWD/venv/bin/python"
+        deactivate; ptxas; cudaenv off; test "$PATH" = "$start"
+        cudaenv use demo-1.0; . venv/bin/activate; cudaenv off; deactivate; test "$PATH" = "$start"
+        cudaenv use demo-1.0; . venv/bin/activate; deactivate; cudaenv off; test "$PATH" = "$start""#;
+    in_each_shell(&sandbox, script, |ran| assert_eq!(ran.stdout, "stand-in ptxas\n"));
+}
+
+#[test]
 fn what_we_print_passes_shellcheck() {
     let Some(shellcheck) = program("shellcheck") else { return };
     let sandbox = Sandbox::with_demo();
     sandbox.install("demo-1.0").ok();
-    for command in ["init sh", "init bash", "env demo-1.0"] {
+    for command in ["init sh", "init bash", "init sh --on-cd", "init bash --on-cd", "env demo-1.0"] {
         let script = sandbox.write("script", sandbox.cudaenv(command).ok().stdout);
         sandbox.command(&shellcheck).arg(script).ok();
     }

@@ -65,7 +65,7 @@ fn plain_length(bytes: &[u8]) -> usize {
     while let Some(word) = bytes[start..].first_chunk().copied().map(u64::from_le_bytes) {
         let steps = word ^ word >> 8;
         let changes = steps | steps >> 8 | steps >> 16;
-        let runs = !((changes & LOW_BITS) + LOW_BITS | changes) & 0x80_8080_8080;
+        let runs = !(((changes & LOW_BITS) + LOW_BITS) | changes) & 0x80_8080_8080;
         if runs != 0 {
             return start + runs.trailing_zeros() as usize / 8 + 4;
         }

@@ -29,7 +29,9 @@ cudnn = "99.1"
 driver.linux = "400.1"
 libraries = ["libcublas.so.99"]
 native = ["6.0"]
+max_gcc = "4"
 lock = "demo-toolkit"
+full_lock = "demo-toolkit"
 
 [[cudnn]]
 version = "99.1.2"
@@ -77,7 +79,12 @@ impl Archive {
 
     pub fn entry(&self) -> String {
         let is_python = self.name.ends_with(".whl") || self.name.ends_with(".tar.gz");
-        let source = if is_python { "pypi" } else { "conda-forge/linux-64" };
+        let is_conda = self.name.ends_with(".conda") || self.name.ends_with(".tar.bz2");
+        let source = match (is_python, is_conda) {
+            (true, _) => "pypi",
+            (_, true) => "conda-forge/linux-64",
+            _ => "http://localhost/only-in-the-mirror",
+        };
         let unpacked = self.unpacked.map(|bytes| format!("unpacked = {bytes}\n")).unwrap_or_default();
         format!(
             "\n[[file]]\nname = {:?}\npackage = {:?}\nversion = \"1\"\nsource = {source:?}\nsha256 = {:?}\nsize = {}\n{unpacked}",
@@ -106,6 +113,8 @@ impl StandIn {
             file("lib/libcuda.so.1", "would hide the driver"),
             file("lib/stubs/libcublas.so", "for linking only"),
             program("bin/ptxas", "#!/bin/sh\necho stand-in ptxas\n"),
+            program("bin/nvcc", "#!/bin/sh\necho stand-in nvcc\n"),
+            file("bin/nvcc.profile", "TOP = $(_HERE_)/..\n"),
             file("info/licenses/EULA.txt", "terms"),
         ];
         let cudnn = vec![file("lib/libcudnn.so.99", noise(2, 1000)), file("include/cudnn.h", "header")];

@@ -71,7 +71,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn files_of(spec: &str, catalog: &Catalog) -> Result<(String, Vec<Artifact>)> {
     let hosts = [Host::unknown(Platform::Linux64)];
     let plan = resolve::resolve(&Spec::parse(spec, catalog)?.into(), &hosts, catalog)?.plan;
-    let blueprint = blueprint::draw(&plan, Vec::new(), &hosts, catalog)?;
+    let blueprint = blueprint::draw(&plan, Default::default(), &hosts, catalog)?;
     Ok((plan.name(), blueprint.artifacts().cloned().collect()))
 }
 

@@ -122,9 +122,7 @@ impl Maker<'_> {
             let is_nvidias =
                 |name: &str| ["cuda", "cudnn", "libcu", "libnv", "nvidia-"].iter().any(|it| name.starts_with(it));
             let is_empty = |name: &str| ["cuda-version", "cuda-toolkit"].contains(&name);
-            files.retain(|it| {
-                is_nvidias(&it.package) && !is_empty(&it.package) && it.package.contains("cudnn") == (part == "cudnn")
-            });
+            files.retain(|it| is_nvidias(&it.package) && !is_empty(&it.package) && it.is_cudnn() == (part == "cudnn"));
             Ok(files)
         })
     }

@@ -1,0 +1,37 @@
+# A program cannot change its shell's variables, so `use` and `off` print a script for this function.
+function cudaenv
+    set --local words (string match --invert -- '-*' $argv) ''
+    if not contains -- $words[1] use off
+        command {{ it.quoted_program() }} $argv
+        return
+    end
+    set --local lines (_CUDAENV_SHELL=fish command {{ it.quoted_program() }} $argv)
+    set --local code $status
+    if test "$lines[1]" = '{{ self::MARKER }}'
+        string join \n -- $lines | source
+    else if set --query lines[1]
+        printf '%s\n' $lines
+    end
+    return $code
+end
+{%- if it.prompt %}
+
+if functions --query fish_prompt; and not functions --query _cudaenv_old_prompt
+    functions --copy fish_prompt _cudaenv_old_prompt
+    function _cudaenv_return
+        return $argv[1]
+    end
+    function fish_prompt
+        set --local code $status
+        set --query CUDAENV_NAME; and printf '(%s) ' $CUDAENV_NAME
+        _cudaenv_return $code
+        _cudaenv_old_prompt
+    end
+end
+{%- endif %}
+{%- if it.on_cd %}
+
+function _cudaenv_on_cd --on-variable PWD
+    status is-command-substitution; or cudaenv use --on-cd
+end
+{%- endif %}

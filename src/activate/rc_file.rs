@@ -1,0 +1,128 @@
+//! Adds `init`'s line to a shell's start-up file, and takes it out. Every other byte stays as it was.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::Shell;
+use crate::error::{Error, Result};
+use crate::process::Process;
+
+pub struct RcFile {
+    pub path: PathBuf,
+    shell: Shell,
+}
+
+/// Windows PowerShell saves its profile as UTF-16.
+#[derive(Clone, Copy)]
+enum Encoding {
+    Bytes,
+    Utf16 { is_big_endian: bool },
+}
+
+impl RcFile {
+    pub fn of(shell: Shell, process: &Process) -> Result<Self> {
+        let home = process.path("HOME").ok_or_else(|| {
+            Error::failed("no-home", "HOME is not set").hint(format!("add this line yourself: {}", shell.init_line()))
+        })?;
+        let config = process.path("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
+        let path = match shell {
+            Shell::Bash => home.join(".bashrc"),
+            Shell::Zsh => process.path("ZDOTDIR").unwrap_or(home).join(".zshrc"),
+            Shell::Sh => home.join(".profile"),
+            Shell::Fish => config.join("fish/config.fish"),
+            // A new .tcshrc would stop tcsh from reading the .cshrc.
+            Shell::Tcsh if home.join(".cshrc").exists() && !home.join(".tcshrc").exists() => home.join(".cshrc"),
+            Shell::Tcsh => home.join(".tcshrc"),
+            Shell::Powershell => config.join("powershell/Microsoft.PowerShell_profile.ps1"),
+        };
+        Ok(Self { path, shell })
+    }
+
+    /// Makes `line` the file's one `init` line or, with `None`, leaves it none. Returns whether anything changed.
+    pub fn set_line(&self, line: Option<&str>) -> Result<bool> {
+        let failed = |error: io::Error| {
+            Error::failed("rc-file", format!("cannot change {}", self.path.display())).detail(error).hint(format!(
+                "edit it yourself; the line is: {}",
+                line.map_or_else(|| self.shell.init_line(), str::to_owned)
+            ))
+        };
+        let saved = match std::fs::read(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            saved => saved.map_err(failed)?,
+        };
+        let (encoding, before) = decode(&saved).map_err(failed)?;
+        let after = self.edit(&before, line).map_err(failed)?;
+        if after != before {
+            replace(&self.path, &encode(encoding, &after)).map_err(failed)?;
+        }
+        Ok(after != before)
+    }
+
+    fn edit(&self, text: &[u8], wanted: Option<&str>) -> io::Result<Vec<u8>> {
+        let (mark, text) = text.split_at(if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
+        // To any other shell, a carriage return would be part of the command.
+        let uses_crlf = self.shell == Shell::Powershell && text.windows(2).any(|pair| pair == b"\r\n");
+        let ending = if uses_crlf { "\r\n" } else { "\n" };
+        let mut wanted = wanted.map(|line| format!("{line}{ending}"));
+        let (mut edited, template) = (Vec::new(), self.shell.evaluate("\0"));
+        let (start, end) = template.split_once('\0').unwrap_or_default();
+        for line in text.split_inclusive(|byte| *byte == b'\n') {
+            let shown = String::from_utf8_lossy(line);
+            let runs_init = shown
+                .split('#')
+                .next()
+                .is_some_and(|code| code.contains("cudaenv") && code.contains(&format!(" init {}", self.shell.name())));
+            let is_plain =
+                shown.starts_with(start) && shown.trim_end().ends_with(end) && !shown.starts_with([' ', '\t']);
+            match (runs_init, is_plain && !shown.contains([';', '\0']) && !shown.contains("&&")) {
+                (false, _) => edited.extend_from_slice(line),
+                (true, true) => edited.extend(wanted.take().into_iter().flat_map(String::into_bytes)),
+                // Taking it out could leave an empty `if`, which is a syntax error.
+                (true, false) => {
+                    return Err(io::Error::other(format!("it already has a line of your own: {}", shown.trim())));
+                }
+            }
+        }
+        if let Some(line) = wanted {
+            let separator = if edited.is_empty() || edited.ends_with(b"\n") { "" } else { ending };
+            edited.extend([separator, &line].concat().into_bytes());
+        }
+        Ok([mark, &edited].concat())
+    }
+}
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+fn decode(bytes: &[u8]) -> io::Result<(Encoding, Vec<u8>)> {
+    let (is_big_endian, decoder) = match bytes {
+        [0xff, 0xfe, ..] => (false, encoding_rs::UTF_16LE),
+        [0xfe, 0xff, ..] => (true, encoding_rs::UTF_16BE),
+        _ => return Ok((Encoding::Bytes, bytes.to_vec())),
+    };
+    let text = decoder.decode_without_bom_handling_and_without_replacement(bytes);
+    let text = text.ok_or_else(|| io::Error::other("it is damaged UTF-16"))?;
+    Ok((Encoding::Utf16 { is_big_endian }, text.into_owned().into_bytes()))
+}
+
+fn encode(encoding: Encoding, text: &[u8]) -> Vec<u8> {
+    let Encoding::Utf16 { is_big_endian } = encoding else { return text.to_vec() };
+    let unit = if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+    String::from_utf8_lossy(text).encode_utf16().flat_map(unit).collect()
+}
+
+/// Writes a file through one rename. A link, as dotfile managers make, is followed and kept.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let real = if path.is_symlink() { fs_err::canonicalize(path)? } else { path.to_owned() };
+    let folder = real.parent().unwrap_or(Path::new("."));
+    fs_err::create_dir_all(folder)?;
+    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+    staged.write_all(bytes)?;
+    if let Ok(old) = real.metadata() {
+        if old.permissions().readonly() {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+        }
+        staged.as_file().set_permissions(old.permissions())?;
+    }
+    staged.as_file().sync_all()?;
+    staged.persist(real).map(drop).map_err(io::Error::from)
+}

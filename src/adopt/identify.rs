@@ -1,0 +1,87 @@
+//! Reads versions from a toolkit's files, never from the name of its folder.
+
+use std::path::{Path, PathBuf};
+
+use object::{Object, ObjectSection, ObjectSymbol};
+
+use crate::text;
+use crate::version::Version;
+
+pub const LIBRARY_FOLDERS: [&str; 4] = ["lib64", "lib", "targets/x86_64-linux/lib", "lib/x86_64-linux-gnu"];
+const HEADER_FOLDERS: [&str; 3] = ["include", "targets/x86_64-linux/include", "include/x86_64-linux-gnu"];
+
+/// `None` unless the folder holds the CUDA runtime.
+pub fn cuda(root: &Path) -> Option<Version> {
+    let named = named_version(root, "libcudart.so.")?;
+    let from_json = || {
+        let json: serde_json::Value = serde_json::from_str(&text::read(&root.join("version.json")).ok()?).ok()?;
+        json["cuda"]["version"].as_str()?.parse().ok()
+    };
+    let from_text = || text::read(&root.join("version.txt")).ok()?.split_whitespace().find_map(|it| it.parse().ok());
+    let from_header = || defined(root, &["cuda_runtime_api.h"], "CUDART_VERSION").map(of_number);
+    // Every 11.x runtime is called libcudart.so.11.0, and every 12.x one libcudart.so.12.
+    let is_exact = named.major() < 11 || named.to_string().matches('.').count() > 1;
+    from_json().or_else(from_text).or_else(|| is_exact.then_some(named)).or_else(from_header)
+}
+
+pub fn cudnn(root: &Path) -> Option<Version> {
+    let named = named_version(root, "libcudnn.so.")?;
+    let part = |name| defined(root, &["cudnn_version.h", "cudnn.h"], name);
+    let parts: Option<Vec<u32>> = ["CUDNN_MAJOR", "CUDNN_MINOR", "CUDNN_PATCHLEVEL"].into_iter().map(part).collect();
+    // People copy a new library over an old cuDNN and forget its header.
+    Some(parts.map(|parts| Version::new(&parts)).filter(|it| it.starts_with(&named)).unwrap_or(named))
+}
+
+/// The CUDA that a cuDNN was built with, which is the constant that `cudnnGetCudartVersion` returns.
+pub fn cuda_of_cudnn(root: &Path) -> Option<Version> {
+    const LOAD_CONSTANT: u8 = 0xb8;
+    libraries(root, "libcudnn").iter().find_map(|path| {
+        let file = object::ReadCache::new(std::fs::File::open(path).ok()?);
+        let elf = object::File::parse(&file).ok()?;
+        let symbol = elf.dynamic_symbols().find(|it| it.is_definition() && it.name() == Ok("cudnnGetCudartVersion"))?;
+        let section = elf.section_by_index(symbol.section_index()?).ok()?;
+        let offset = section.file_range()?.0.checked_add(symbol.address().checked_sub(section.address())?)?;
+        let code = object::ReadRef::read_bytes_at(&file, offset, symbol.size().min(64)).ok()?;
+        let constants = code.array_windows().filter(|[opcode, ..]: &&[u8; 5]| *opcode == LOAD_CONSTANT);
+        let mut constants = constants.map(|[_, constant @ ..]| u32::from_le_bytes(*constant));
+        constants.find(|number| (6_000..100_000).contains(number) && number % 10 == 0).map(of_number)
+    })
+}
+
+/// 10010 is 10.1.
+fn of_number(number: u32) -> Version {
+    Version::new(&[number / 1000, number % 1000 / 10])
+}
+
+fn libraries(root: &Path, start: &str) -> Vec<PathBuf> {
+    let entries =
+        LIBRARY_FOLDERS.iter().flat_map(|it| std::fs::read_dir(root.join(it)).into_iter().flatten().flatten());
+    let named = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()));
+    named.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
+}
+
+/// The version in the name of the file that the newest such library leads to.
+fn named_version(root: &Path, start: &str) -> Option<Version> {
+    let version = |path: &Path| path.file_name()?.to_str()?.strip_prefix(start)?.parse::<Version>().ok();
+    let paths = libraries(root, start);
+    // The shortest name is the one that programs load.
+    let loaded = paths.iter().filter(|path| version(path).is_some()).min_by_key(|path| {
+        (std::cmp::Reverse(version(path).map(|it| it.major())), path.file_name().map(|name| name.len()))
+    })?;
+    let real = loaded
+        .canonicalize()
+        .ok()
+        .and_then(|path| version(&path))
+        .filter(|real| Some(real) != version(loaded).as_ref());
+    real.or_else(|| paths.iter().filter_map(|path| version(path)).max())
+}
+
+fn defined(root: &Path, headers: &[&str], name: &str) -> Option<u32> {
+    let paths = HEADER_FOLDERS.iter().flat_map(|folder| headers.iter().map(move |it| root.join(folder).join(it)));
+    paths.filter_map(|path| text::read(&path).ok()).find_map(|header| {
+        header.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["#define", found, value, ..] if found == name => value.parse().ok(),
+            _ => None,
+        })
+    })
+}

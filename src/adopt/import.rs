@@ -1,0 +1,159 @@
+//! Takes in a runfile or a cuDNN archive that the user downloaded from NVIDIA.
+
+use std::path::Path;
+
+use url::Url;
+
+use super::identify;
+use crate::catalog::{Artifact, Catalog, Platform, Sha256, Source};
+use crate::error::{Error, Exit, Result};
+use crate::fetch::Sources;
+use crate::install::layout::Layout;
+use crate::install::toolkit::View;
+use crate::install::{Context, Packages};
+use crate::resolve::Set;
+use crate::store::{Blueprint, Environment, Staging};
+use crate::text;
+use crate::version::Version;
+
+/// Frameworks cannot start without these.
+const ESSENTIAL: [&str; 6] = ["cudart", "cublas", "cufft", "curand", "cusolver", "cusparse"];
+
+pub struct Imported {
+    pub artifact: Artifact,
+    /// Whether its hash is one that the catalog knows.
+    pub is_verified: bool,
+    pub part: Part,
+}
+
+pub enum Part {
+    Toolkit(Version),
+    Cudnn { version: Version, built_for: Option<Version> },
+}
+
+/// Unpacks the file into the store, and says what it is. `staging` keeps `gc` from it meanwhile.
+pub fn take_in(context: Context<'_>, staging: &Staging, file: &Path) -> Result<Imported> {
+    let unreadable = |error: std::io::Error| {
+        Error::bad_input("unreadable-file", error.to_string())
+            .hint("name a runfile or a cuDNN archive; for a folder, use `link`")
+    };
+    let path = fs_err::canonicalize(file).map_err(unreadable)?;
+    let sha256 = Sha256::of_file(&path).map_err(unreadable)?;
+    let known = known(context.catalog, sha256)?;
+    let plain = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
+    let name: String = path.file_name().unwrap_or_default().to_string_lossy().chars().take(150).map(plain).collect();
+    let local = Artifact {
+        name: name.trim_start_matches('.').parse().map_err(|problem| Error::bad_input("unreadable-file", problem))?,
+        package: "imported".to_owned(),
+        version: String::new(),
+        source: Source::Url(Url::from_file_path(&path).expect("a canonical path is absolute")),
+        sha256,
+        size: Some(fs_err::metadata(&path)?.len()),
+        unpacked: None,
+    };
+
+    let no_mirror = Sources { mirror: None, offline: true };
+    let package =
+        Packages::new(Context { sources: &no_mirror, ..context }, staging).get(&local).map_err(
+            |error| match error.id {
+                "bad-archive" => not_nvidias(file).detail(error.details.join("\n")),
+                _ => error,
+            },
+        )?;
+    if package.files.iter().any(|file| file.path.ends_with(".dll")) {
+        return Err(Error::bad_input("wrong-platform", format!("{} is for Windows", file.display()))
+            .hint("download the file for Linux x86_64"));
+    }
+    let (mut layout, laid_out) = (Layout::default(), staging.fresh_folder()?);
+    View { layout: &mut layout, full: false }.add_package(&"imported".into(), &package);
+    layout.realize(&laid_out)?;
+    let part = identify_part(&laid_out.join(Environment::TOOLKIT), file)?;
+
+    let (package, version) = match &part {
+        Part::Toolkit(version) => ("cuda", version),
+        Part::Cudnn { version, .. } => ("cudnn", version),
+    };
+    let described = Artifact { package: package.to_owned(), version: version.to_string(), ..local };
+    Ok(match (known, part) {
+        (Some((artifact, cuda)), Part::Cudnn { version, built_for }) => {
+            Imported { artifact, is_verified: true, part: Part::Cudnn { version, built_for: built_for.or(Some(cuda)) } }
+        }
+        (known, part) => Imported { is_verified: known.is_some(), artifact: known.map_or(described, |it| it.0), part },
+    })
+}
+
+/// The locked file with this hash, and the CUDA that it belongs to.
+fn known(catalog: &Catalog, sha256: Sha256) -> Result<Option<(Artifact, Version)>> {
+    let toolkits =
+        catalog.toolkits.iter().flat_map(|it| [&it.lock].into_iter().chain(&it.full_lock).zip([&it.version; 2]));
+    for (lock, cuda) in toolkits.chain(catalog.cudnns.iter().map(|it| (&it.lock, &it.cuda))) {
+        if let Some(artifact) = catalog.lock(lock)?.files.into_iter().find(|it| it.sha256 == sha256) {
+            return Ok(Some((artifact, cuda.clone())));
+        }
+    }
+    Ok(None)
+}
+
+fn identify_part(root: &Path, file: &Path) -> Result<Part> {
+    let Some(version) = identify::cuda(root) else {
+        let version = identify::cudnn(root).ok_or_else(|| not_nvidias(file))?;
+        return Ok(Part::Cudnn { version, built_for: identify::cuda_of_cudnn(root).or_else(|| cuda_in_name(file)) });
+    };
+    let names: Vec<_> = fs_err::read_dir(root.join("lib64"))?.flatten().map(|entry| entry.file_name()).collect();
+    let lacks = |stem: &String| !names.iter().any(|name| name.as_encoded_bytes().starts_with(stem.as_bytes()));
+    let missing: Vec<String> = ESSENTIAL.iter().map(|stem| format!("lib{stem}.so")).filter(lacks).collect();
+    if missing.is_empty() {
+        return Ok(Part::Toolkit(version));
+    }
+    Err(Error::bad_input("incomplete-toolkit", format!("{} lacks {}", file.display(), text::listing(missing)))
+        .hint("download the whole toolkit's runfile, and not a patch or one component"))
+}
+
+/// cuDNN 5 does not say what it was built with, and NVIDIA's file names do: `cudnn-8.0-linux-x64-v5.1.tgz`.
+fn cuda_in_name(file: &Path) -> Option<Version> {
+    let name = file.file_name()?.to_str()?.to_lowercase();
+    name.strip_prefix("cudnn-")?.split_once("-linux")?.0.parse().ok()
+}
+
+fn not_nvidias(file: &Path) -> Error {
+    Error::bad_input("unknown-archive", format!("{} is not a whole CUDA runfile or cuDNN archive", file.display()))
+        .hint("`import` takes a toolkit's .run file, or a cuDNN .tgz, .tar.xz or .zip, for Linux")
+}
+
+/// From CUDA 11, one build of cuDNN 8.1 or later serves the whole major version.
+pub fn suits(cudnn: &Version, built_for: &Version, cuda: &Version) -> bool {
+    let serves_family = built_for.major() >= 11 && *cudnn >= Version::new(&[8, 1]);
+    if serves_family { cuda.major() == built_for.major() } else { cuda.series() == built_for.series() }
+}
+
+pub fn toolkit(artifact: Artifact, cuda: Version, catalog: &Catalog) -> Blueprint {
+    let libraries = catalog.toolkit(&cuda).map(|known| known.libraries.clone()).unwrap_or_default();
+    let set = Set { framework: None, python: None, cuda, cudnn: None };
+    Blueprint { toolkit: vec![artifact], full: true, libraries, ..Blueprint::new(Platform::Linux64, set) }
+}
+
+/// The toolkit `target`, with this cuDNN in the place of its own.
+pub fn with_cudnn(
+    target: &Environment,
+    artifact: Artifact,
+    version: Version,
+    built_for: Option<&Version>,
+) -> Result<Blueprint> {
+    let (name, mut blueprint) = (&target.name, target.receipt.blueprint.clone());
+    if blueprint.python.is_some() {
+        return Err(Error::bad_input("usage", format!("{name} holds a framework, and a cuDNN joins a toolkit alone"))
+            .hint("import it into a toolkit, then install the framework with --toolkit NAME"));
+    }
+    if let Some(built_for) = built_for.filter(|built_for| !suits(&version, built_for, &blueprint.set.cuda)) {
+        let cuda = blueprint.set.cuda.series();
+        return Err(Error::new(Exit::NoFit, "no-fit", format!("this cuDNN {version} cannot join {name}"))
+            .detail(format!("it is built for CUDA {built_for}, and that is CUDA {cuda}"))
+            .hint(format!("download the cuDNN for CUDA {cuda}")));
+    }
+    blueprint.toolkit.retain(|it| !it.is_cudnn());
+    blueprint.toolkit.push(artifact);
+    blueprint.libraries.retain(|name| !name.starts_with("libcudnn"));
+    blueprint.libraries.push(format!("libcudnn.so.{}", version.major()));
+    blueprint.set.cudnn = Some(version);
+    Ok(blueprint)
+}

@@ -1,0 +1,114 @@
+//! Toolkits that cudaenv did not download: folders on the machine, and NVIDIA's files that a user fetched.
+
+pub mod identify;
+pub mod import;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::catalog::{Artifact, Catalog, Platform};
+use crate::error::{Error, Exit, Result};
+use crate::install::{self, Context, Order};
+use crate::process::Process;
+use crate::resolve::{Plan, Set, cudnn_serves};
+use crate::store::{Blueprint, Environment, Store};
+use crate::text;
+use crate::version::Version;
+
+/// A toolkit in a folder of the machine.
+#[derive(Debug, Serialize)]
+pub struct Found {
+    pub path: PathBuf,
+    pub cuda: Version,
+    pub cudnn: Option<Version>,
+}
+
+impl Found {
+    pub fn at(path: &Path) -> Option<Self> {
+        // `/usr/local/cuda` may point elsewhere tomorrow.
+        let path = path.canonicalize().ok().filter(|path| path.to_str().is_some())?;
+        Some(Self { cuda: identify::cuda(&path)?, cudnn: identify::cudnn(&path), path })
+    }
+
+    pub fn blueprint(&self) -> Blueprint {
+        let set = Set { framework: None, python: None, cuda: self.cuda.clone(), cudnn: self.cudnn.clone() };
+        Blueprint { linked: Some(self.path.clone()), full: true, ..Blueprint::new(Platform::Linux64, set) }
+    }
+}
+
+/// The toolkits in the usual places, in order of version.
+pub fn find(process: &Process, store: &Store) -> Vec<Found> {
+    let (system, home) = (process.system_root(), process.path("HOME"));
+    let in_home = home.iter().flat_map(|home| ["", ".local", "local", "opt", "software"].map(|it| home.join(it)));
+    let parents =
+        ["usr/local", "opt", "opt/nvidia", "opt/cuda", "usr/lib"].map(|it| system.join(it)).into_iter().chain(in_home);
+    let entries = parents.flat_map(|parent| std::fs::read_dir(parent).into_iter().flatten().flatten());
+    let is_likely = |path: &PathBuf| {
+        let mut names = path.iter().rev().take(2).map(|name| name.to_string_lossy().to_lowercase());
+        names.next().is_some_and(|name| name.contains("cuda")) || names.next().is_some_and(|parent| parent == "cuda")
+    };
+    let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(|name| process.path(name));
+    let of_nvcc = nvcc(&process.paths("PATH")).and_then(|it| Some(it.parent()?.parent()?.to_owned()));
+    let candidates = entries.map(|entry| entry.path()).filter(is_likely).chain(named).chain(of_nvcc);
+
+    let ours = store.root().canonicalize().map(|root| root.join("envs"));
+    let is_foreign = |found: &Found| !ours.as_ref().is_ok_and(|ours| found.path.starts_with(ours));
+    let mut found: Vec<Found> = candidates.filter_map(|path| Found::at(&path)).filter(is_foreign).collect();
+    found.sort_by(|a, b| (&a.cuda, &a.path).cmp(&(&b.cuda, &b.path)));
+    found.dedup_by(|a, b| a.path == b.path);
+    found
+}
+
+/// The real path of the first nvcc in some folders.
+pub fn nvcc(folders: &[PathBuf]) -> Option<PathBuf> {
+    folders.iter().find_map(|folder| folder.join("nvcc").canonicalize().ok())
+}
+
+/// A toolkit of this series that was linked, imported or installed under another name.
+pub fn stored(store: &Store, series: &Version) -> Result<Option<Environment>> {
+    let names = store.environment_names()?;
+    let toolkits = names.iter().filter_map(|name| store.environment(name).ok().flatten()).filter(|it| {
+        let Blueprint { python, set, linked, .. } = &it.receipt.blueprint;
+        python.is_none() && set.cuda.series() == *series && linked.as_ref().is_none_or(|path| path.is_dir())
+    });
+    Ok(toolkits.min_by_key(|it| it.receipt.blueprint.linked.is_none()))
+}
+
+/// Makes a view of a toolkit that was found, with nothing downloaded.
+pub fn view(context: Context<'_>, found: &Found) -> Result<Environment> {
+    let name = format!("system-{}", found.cuda.series()).parse()?;
+    // One of that name can only be the view of a toolkit that has gone.
+    let replace = context.store.environment(&name)?.is_some_and(|it| it.receipt.blueprint.linked.is_some());
+    Ok(install::install(context, &Order { name, blueprint: found.blueprint(), replace, any_cudnn: true })?
+        .environment())
+}
+
+/// Puts an installed or linked toolkit in the place of a plan's own, and its cuDNN too if that serves.
+pub fn build_on(base: &Environment, plan: &Plan<'_>, blueprint: &mut Blueprint, catalog: &Catalog) -> Result<()> {
+    let theirs = &base.receipt.blueprint;
+    let needed = plan.stack.map(|stack| stack.release.libraries.clone()).unwrap_or_default();
+    let lib64 = base.path.join(Environment::TOOLKIT).join("lib64");
+    let missing: Vec<&String> = needed.iter().filter(|name| !lib64.join(name).exists()).collect();
+    if !missing.is_empty() {
+        return Err(Error::new(Exit::NoFit, "no-fit", format!("{} cannot run on {}", plan.name(), base.name))
+            .detail(format!("that toolkit lacks {}", text::listing(missing)))
+            .hint("leave out --toolkit, and a whole one is downloaded"));
+    }
+
+    let serves = |cudnn: &&Version| plan.stack.is_none_or(|stack| cudnn_serves(cudnn, stack.release));
+    let their_cudnn = theirs.set.cudnn.as_ref().filter(serves);
+    let planned = [&plan.toolkit.lock].into_iter().chain(&plan.toolkit.full_lock).map(|name| catalog.lock(name));
+    let planned: Vec<Artifact> = planned.collect::<Result<Vec<_>>>()?.into_iter().flat_map(|lock| lock.files).collect();
+    let is_replaced = |ours: &Artifact| planned.contains(ours) || ours.is_cudnn() && their_cudnn.is_some();
+    blueprint.toolkit.retain(|ours| !is_replaced(ours));
+    let kept =
+        theirs.toolkit.iter().filter(|it| (their_cudnn.is_some() || !it.is_cudnn()) && !blueprint.toolkit.contains(it));
+    let kept: Vec<Artifact> = kept.cloned().collect();
+    blueprint.toolkit.extend(kept);
+
+    blueprint.set.cuda = theirs.set.cuda.clone();
+    blueprint.set.cudnn = their_cudnn.cloned().or(blueprint.set.cudnn.take());
+    (blueprint.linked, blueprint.full, blueprint.libraries) = (theirs.linked.clone(), theirs.full, needed);
+    Ok(())
+}

@@ -1,0 +1,71 @@
+use std::path::PathBuf;
+
+use super::App;
+use super::install::{LICENCE_NOTICE, sizes};
+use super::options::Machine;
+use crate::adopt::Found;
+use crate::error::{Error, Exit, Result};
+use crate::install::{self, Estimate, Order};
+use crate::resolve::{self, Spec};
+use crate::store::Name;
+use crate::version::Range;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The toolkit's folder, such as /usr/local/cuda-10.0
+    path: PathBuf,
+    /// What to call it [default: linked-X.Y]
+    #[arg(long)]
+    name: Option<String>,
+    /// Download no cuDNN, even if it has none
+    #[arg(long)]
+    no_cudnn: bool,
+    /// Do not ask before downloading
+    #[arg(short, long)]
+    yes: bool,
+    /// Replace the environment of that name
+    #[arg(long)]
+    replace: bool,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let found = Found::at(&args.path).ok_or_else(|| {
+        Error::bad_input("not-a-toolkit", format!("{} is not a CUDA toolkit", args.path.display()))
+            .detail("it has no libcudart.so of a known version in lib64/ or lib/")
+            .hint("name the folder that holds bin/ and lib64/; `cudaenv list` shows those that were found")
+    })?;
+    let (store, catalog, sources, hosts) = (app.store()?, app.catalog()?, app.sources()?, args.machine.hosts(app)?);
+    let name: Name = args.name.clone().unwrap_or_else(|| format!("linked-{}", found.cuda.series())).parse()?;
+    let mut blueprint = found.blueprint();
+
+    let spec = Spec { framework: None, range: Range::starting_with(found.cuda.series()) };
+    let resolution = resolve::resolve(&spec.into(), &hosts, &catalog).ok();
+    if let Some(refusal) = resolution.as_ref().and_then(resolve::Resolution::refusal) {
+        app.ui.warn(refusal);
+    }
+    match resolution.map(|it| it.plan.cudnn) {
+        _ if found.cudnn.is_some() || args.no_cudnn => {}
+        Some(cudnn) => {
+            blueprint.toolkit = catalog.lock(&cudnn.lock)?.files;
+            blueprint.set.cudnn = Some(cudnn.version.clone());
+        }
+        None => app.ui.note("it has no cuDNN, and the catalog has none for it; `cudaenv import` can add one"),
+    }
+    let order = Order { name, blueprint, replace: args.replace, any_cudnn: args.no_cudnn }.adding_to(&store);
+    if !order.blueprint.toolkit.is_empty() && order.filled_by(&store)?.is_none() {
+        let [download, _] = sizes(&order.blueprint, Estimate::of(&order.blueprint, &store));
+        app.ui.say(format!("It has no cuDNN, so one is added beside it. Download: {download}\n{LICENCE_NOTICE}"));
+        if !args.yes {
+            app.ui.confirm("Go on? (--no-cudnn links it as it is)")?;
+        }
+    }
+    let linked = install::install(app.context(&store, &catalog, &sources), &order)?.environment();
+    let set = &linked.receipt.blueprint.set;
+    app.ui.say(format!("Linked {} as {}: {set}", found.path.display(), linked.name));
+    let report =
+        serde_json::json!({ "name": linked.name.as_str(), "linked": found.path, "cuda": set.cuda, "cudnn": set.cudnn });
+    app.ui.report(&report, String::new)?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,48 @@
+//! A gcc for an nvcc that refuses the system's. Only nvcc sees it: it never joins the PATH.
+
+use std::process::Command;
+
+use super::layout::{Content, Layout, OURS, relative};
+use super::scratch;
+use crate::catalog::{Catalog, Compiler};
+use crate::error::{Error, Result};
+use crate::store::Environment;
+use crate::version::Version;
+
+/// The version of the `gcc` on the PATH.
+pub fn of_system() -> Option<Version> {
+    // gcc 6 and older know only the second option, and later ones obey the first.
+    scratch::run(Command::new("gcc").args(["-dumpfullversion", "-dumpversion"])).ok()?.ok()?.trim().parse().ok()
+}
+
+/// `newest` may be as short as `11`, which allows every 11.x.
+pub fn is_accepted(gcc: &Version, newest: &Version) -> bool {
+    gcc <= newest || gcc.starts_with(newest)
+}
+
+pub fn fitting<'a>(newest: &Version, catalog: &'a Catalog) -> Option<&'a Compiler> {
+    catalog.compilers.iter().rfind(|compiler| is_accepted(&compiler.version, newest))
+}
+
+/// Gives the gcc in a layout its usual names, and puts those first on nvcc's own search path.
+pub(super) fn hand_to_nvcc(layout: &mut Layout) -> Result<()> {
+    let incomplete = |what: &str| Error::failed("incomplete-toolkit", format!("the locked files hold no {what}"));
+    let (ours, folder) = (OURS.into(), Environment::GCC);
+    for name in ["gcc", "g++"] {
+        let is_it =
+            |path: &&String| path.starts_with(&format!("{folder}/bin/")) && path.ends_with(&format!("-gnu-{name}"));
+        let program = layout.entries.keys().find(is_it).ok_or_else(|| incomplete(name))?;
+        let path = format!("{folder}/for-nvcc/{name}");
+        let content = Content::Link(relative(&path, program));
+        layout.put(path, &ours, content);
+    }
+    let path = format!("{}/bin/nvcc.profile", Environment::TOOLKIT);
+    let profile = match layout.entries.get(&path).map(|entry| &entry.content) {
+        Some(Content::Shared(stored)) => stored.read()?,
+        Some(Content::Link(linked)) if linked.starts_with('/') => fs_err::read(linked)?,
+        _ => return Err(incomplete("nvcc.profile")),
+    };
+    let line = format!("\nPATH += $(_HERE_)/../../{folder}/for-nvcc:\n");
+    layout.put(path, &ours, Content::text([&profile, line.as_bytes()].concat()));
+    Ok(())
+}

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.18)
+set(CMAKE_CUDA_ARCHITECTURES 75)
+project(uses_libraries CXX CUDA)
+find_package(CUDAToolkit REQUIRED)
+add_executable(uses_libraries uses_libraries.cu)
+target_link_libraries(uses_libraries CUDA::cublas cudnn)
