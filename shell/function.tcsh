@@ -3,7 +3,7 @@ shift
 set _ce_switches = 0
 foreach _ce_word ($argv:q)
     if (x$_ce_word:q == xuse || x$_ce_word:q == xoff) set _ce_switches = 1
-    if (x$_ce_word:q !~ x-*) break
+    if (x$_ce_word:q == xrun) break
 end
 foreach _ce_word ($argv:q)
     if (x$_ce_word:q == x-h || x$_ce_word:q == x--help) set _ce_switches = 0
@@ -19,7 +19,7 @@ if ($_ce_switches) then
         set _cudaenv_tag = "($CUDAENV_NAME) "
     endif
 else
-    $_cudaenv_program:q $argv:q
+    env _CUDAENV_WRAPPED=1 $_cudaenv_program:q $argv:q
     set _ce_status = $status
 endif
 eval "unset _ce_switches _ce_word _ce_script _ce_status; exit $_ce_status"

@@ -1,6 +1,6 @@
 # A program cannot change its shell's variables, so `use` and `off` print a script for this function.
 function cudaenv
-    set --local words (string match --invert -- '-*' $argv) ''
+    set --local words (string match --regex -- '^(?:use|off|run)$' $argv) ''
     if not contains -- $words[1] use off
         command {{ it.quoted_program() }} $argv
         return
@@ -29,9 +29,21 @@ if functions --query fish_prompt; and not functions --query _cudaenv_old_prompt
     end
 end
 {%- endif %}
+{%- if let Some(name) = it.default %}
+cudaenv --quiet use {{ it.shell.quote(name) }}
+{%- endif %}
 {%- if it.on_cd %}
 
-function _cudaenv_on_cd --on-variable PWD
-    status is-command-substitution; or cudaenv use --on-cd
+# Scripts read the start-up file too, and keep the environment that they were given.
+if status is-interactive
+    set --global _cudaenv_folder $PWD
+    function _cudaenv_on_cd --on-variable PWD
+        status is-command-substitution; and return
+        cudaenv use --came-from=$_cudaenv_folder
+        set --global _cudaenv_folder $PWD
+    end
+    {%- if it.starts_afresh %}
+    cudaenv use --came-from=
+    {%- endif %}
 end
 {%- endif %}

@@ -3,13 +3,13 @@
 cudaenv() {
     _ce_command=
     for _ce_command in "$@"; do
-        case $_ce_command in -*) ;; *) break ;; esac
+        case $_ce_command in use | off | run) break ;; esac
     done
     case $_ce_command in
         use | off) unset _ce_command ;;
         *)
             unset _ce_command
-            command {{ it.quoted_program() }} "$@"
+            _CUDAENV_WRAPPED=1 {{ it.quoted_program() }} "$@"
             return
             ;;
     esac
@@ -33,17 +33,35 @@ precmd_functions+=(_cudaenv_prompt)
 case ${PS1-} in '' | *CUDAENV_NAME*) ;; *) PS1='${CUDAENV_NAME:+($CUDAENV_NAME) }'$PS1 ;; esac
 {%- endif %}
 {%- endif %}
+{%- if let Some(name) = it.default %}
+cudaenv --quiet use {{ it.shell.quote(name) }}
+{%- endif %}
 {%- if it.on_cd %}
 
-_cudaenv_on_cd() { cudaenv use --on-cd; }
+{%- if it.shell == Shell::Sh %}
+# An alias would spoil the definition, and then the user's own `cd` stays.
+alias cd >/dev/null 2>&1 || eval 'cd() { command cd "$@" && cudaenv use "--came-from=$OLDPWD"; }'
+{%- else %}
+_cudaenv_on_cd() {
+    if (({% if it.shell == Shell::Zsh %}ZSH{% else %}BASH{% endif %}_SUBSHELL)); then set -- --quiet; else set --; fi
+    cudaenv "$@" use "--came-from=$OLDPWD"
+}
 {%- if it.shell == Shell::Zsh %}
 typeset -gaU chpwd_functions
 chpwd_functions+=(_cudaenv_on_cd)
 {%- else %}
-cd() { command cd "$@" && _cudaenv_on_cd; }
-{%- if it.shell == Shell::Bash %}
-pushd() { command pushd "$@" && _cudaenv_on_cd; }
-popd() { command popd "$@" && _cudaenv_on_cd; }
+# Each wraps the user's own function of that name, or else the builtin.
+for _ce_name in cd pushd popd; do
+    if ! declare -F "_cudaenv_old_$_ce_name" >/dev/null; then
+        _ce_old=$(declare -f "$_ce_name") || _ce_old="$_ce_name() { builtin $_ce_name \"\$@\"; }"
+        eval "_cudaenv_old_$_ce_old"
+        eval "function $_ce_name { _cudaenv_old_$_ce_name \"\$@\" && _cudaenv_on_cd; }"
+    fi
+done
+unset _ce_name _ce_old
 {%- endif %}
+{%- endif %}
+{%- if it.starts_afresh %}
+cudaenv use --came-from=
 {%- endif %}
 {%- endif %}

@@ -1,6 +1,6 @@
 //! Which environment a command means, from what was typed or from where it runs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::ACTIVE;
 use crate::error::{Error, Result};
@@ -38,7 +38,7 @@ pub fn name(store: &Store, typed: &str) -> Result<Name> {
 }
 
 /// The name that an install of this SPEC gets.
-fn usual_name(typed: &str) -> String {
+pub fn usual_name(typed: &str) -> String {
     let (name, range) = spec::split(typed);
     let Ok(version) = range.trim_start_matches('=').parse::<Version>() else { return typed.to_owned() };
     let name = match name.as_str() {
@@ -71,12 +71,14 @@ pub fn implied(store: &Store, process: &Process, typed: Option<&str>) -> Result<
     })
 }
 
-/// The nearest project file, and the name in it. The name is only ever looked up, never run.
-pub fn project() -> Result<Option<(PathBuf, String)>> {
-    let here = std::env::current_dir().unwrap_or_default();
-    let Some(file) = here.ancestors().map(|folder| folder.join(PROJECT_FILE)).find(|file| file.is_file()) else {
-        return Ok(None);
-    };
+/// The project file that applies in a folder.
+pub fn project_file(folder: &Path) -> Option<PathBuf> {
+    folder.canonicalize().ok()?.ancestors().map(|folder| folder.join(PROJECT_FILE)).find(|file| file.is_file())
+}
+
+/// The project file here, and the name in it. The name is only ever looked up, never run.
+fn project() -> Result<Option<(PathBuf, String)>> {
+    let Some(file) = project_file(Path::new(".")) else { return Ok(None) };
     let content = text::read(&file)?;
     let mut lines =
         content.lines().map(|line| line.split('#').next().unwrap_or(line).trim()).filter(|it| !it.is_empty());

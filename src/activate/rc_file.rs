@@ -66,22 +66,20 @@ impl RcFile {
         let mut wanted = wanted.map(|line| format!("{line}{ending}"));
         let (mut edited, template) = (Vec::new(), self.shell.evaluate("\0"));
         let (start, end) = template.split_once('\0').unwrap_or_default();
-        for line in text.split_inclusive(|byte| *byte == b'\n') {
-            let shown = String::from_utf8_lossy(line);
-            let runs_init = shown
-                .split('#')
-                .next()
-                .is_some_and(|code| code.contains("cudaenv") && code.contains(&format!(" init {}", self.shell.name())));
-            let is_plain =
-                shown.starts_with(start) && shown.trim_end().ends_with(end) && !shown.starts_with([' ', '\t']);
-            match (runs_init, is_plain && !shown.contains([';', '\0']) && !shown.contains("&&")) {
-                (false, _) => edited.extend_from_slice(line),
-                (true, true) => edited.extend(wanted.take().into_iter().flat_map(String::into_bytes)),
-                // Taking it out could leave an empty `if`, which is a syntax error.
-                (true, false) => {
-                    return Err(io::Error::other(format!("it already has a line of your own: {}", shown.trim())));
-                }
+        let lines: Vec<&[u8]> = text.split_inclusive(|byte| *byte == b'\n').collect();
+        let code: Vec<String> = lines.iter().map(|line| without_comment(line)).collect();
+        for (index, line) in code.iter().enumerate() {
+            if !(line.contains("cudaenv") && line.contains(&format!(" init {}", self.shell.name()))) {
+                edited.extend_from_slice(lines[index]);
+                continue;
             }
+            let is_plain =
+                line.starts_with(start) && line.ends_with(end) && !line.contains(';') && !line.contains("&&");
+            if !is_plain || is_inside_block(&code, index) {
+                // Taking it out could leave an empty `if`, which is a syntax error.
+                return Err(io::Error::other(format!("it already has a line of your own: {}", line.trim())));
+            }
+            edited.extend(wanted.take().into_iter().flat_map(String::into_bytes));
         }
         if let Some(line) = wanted {
             let separator = if edited.is_empty() || edited.ends_with(b"\n") { "" } else { ending };
@@ -89,6 +87,18 @@ impl RcFile {
         }
         Ok([mark, &edited].concat())
     }
+}
+
+fn without_comment(line: &[u8]) -> String {
+    String::from_utf8_lossy(line).split('#').next().unwrap_or_default().trim_end().to_owned()
+}
+
+/// Whether a line is indented, or is the first thing after the start of a block or a continued line.
+fn is_inside_block(code: &[String], index: usize) -> bool {
+    let before =
+        code[..index].iter().rfind(|line| !line.is_empty()).and_then(|line| line.rsplit([' ', '\t', ';']).next());
+    let opens = |word: &str| ["then", "else", "do", "&&", "||"].contains(&word) || word.ends_with(['{', '(', '\\']);
+    code[index].starts_with([' ', '\t']) || before.is_some_and(opens)
 }
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();

@@ -31,6 +31,11 @@ pub struct Init {
     pub program: String,
     pub prompt: bool,
     pub on_cd: bool,
+    /// No environment is active. A nested shell keeps its parent's choice.
+    pub starts_afresh: bool,
+    pub default: Option<String>,
+    /// Where [`Self::function_file`] is saved.
+    pub function_path: String,
 }
 
 /// Renders a template in which `it` is an [`Init`].
@@ -50,7 +55,11 @@ impl Init {
         self.shell.quote(&self.program)
     }
 
-    /// Defines the `cudaenv` function, the prompt and the hook. For tcsh it needs [`Self::tcsh_function`] saved.
+    fn quoted_function_file(&self) -> String {
+        self.shell.quote(&self.function_path)
+    }
+
+    /// Defines the `cudaenv` function, the prompt and the hook.
     pub fn code(&self) -> String {
         match self.shell {
             Shell::Bash | Shell::Zsh | Shell::Sh => render!("init.sh", self),
@@ -64,9 +73,13 @@ impl Init {
         render!("completions.txt", self).trim_start().to_owned()
     }
 
-    /// tcsh has no functions, and only a sourced file can stand in a pipe as one does.
-    pub fn tcsh_function(&self) -> String {
-        render!("function.tcsh", self)
+    /// The name and content of the file that stands in for a function, in shells where no function would do.
+    pub fn function_file(&self) -> Option<(&'static str, String)> {
+        match self.shell {
+            Shell::Tcsh => Some(("function.tcsh", render!("function.tcsh", self))),
+            Shell::Powershell => Some(("function.ps1", render!("function.ps1", self))),
+            _ => None,
+        }
     }
 }
 
@@ -94,7 +107,7 @@ impl Shell {
             Self::Bash | Self::Zsh | Self::Sh => format!("eval \"$({command})\""),
             Self::Fish => format!("{command} | source"),
             Self::Tcsh => format!("eval \"`{command}`\""),
-            Self::Powershell => format!("& {command} | Out-String | Invoke-Expression"),
+            Self::Powershell => format!("{command} | Out-String | Invoke-Expression"),
         }
     }
 

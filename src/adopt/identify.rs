@@ -53,7 +53,7 @@ fn of_number(number: u32) -> Version {
     Version::new(&[number / 1000, number % 1000 / 10])
 }
 
-fn libraries(root: &Path, start: &str) -> Vec<PathBuf> {
+pub(super) fn libraries(root: &Path, start: &str) -> Vec<PathBuf> {
     let entries =
         LIBRARY_FOLDERS.iter().flat_map(|it| std::fs::read_dir(root.join(it)).into_iter().flatten().flatten());
     let named = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()));

@@ -16,9 +16,6 @@ use crate::store::{Blueprint, Environment, Staging};
 use crate::text;
 use crate::version::Version;
 
-/// Frameworks cannot start without these.
-const ESSENTIAL: [&str; 6] = ["cudart", "cublas", "cufft", "curand", "cusolver", "cusparse"];
-
 pub struct Imported {
     pub artifact: Artifact,
     /// Whether its hash is one that the catalog knows.
@@ -99,9 +96,7 @@ fn identify_part(root: &Path, file: &Path) -> Result<Part> {
         let version = identify::cudnn(root).ok_or_else(|| not_nvidias(file))?;
         return Ok(Part::Cudnn { version, built_for: identify::cuda_of_cudnn(root).or_else(|| cuda_in_name(file)) });
     };
-    let names: Vec<_> = fs_err::read_dir(root.join("lib64"))?.flatten().map(|entry| entry.file_name()).collect();
-    let lacks = |stem: &String| !names.iter().any(|name| name.as_encoded_bytes().starts_with(stem.as_bytes()));
-    let missing: Vec<String> = ESSENTIAL.iter().map(|stem| format!("lib{stem}.so")).filter(lacks).collect();
+    let missing = super::missing_libraries(root);
     if missing.is_empty() {
         return Ok(Part::Toolkit(version));
     }

@@ -31,6 +31,11 @@ impl Found {
         Some(Self { cuda: identify::cuda(&path)?, cudnn: identify::cudnn(&path), path })
     }
 
+    /// Whether it is one of the store's own views.
+    pub fn is_in(&self, store: &Store) -> bool {
+        store.root().canonicalize().is_ok_and(|root| self.path.starts_with(root.join("envs")))
+    }
+
     pub fn blueprint(&self) -> Blueprint {
         let set = Set { framework: None, python: None, cuda: self.cuda.clone(), cudnn: self.cudnn.clone() };
         Blueprint { linked: Some(self.path.clone()), full: true, ..Blueprint::new(Platform::Linux64, set) }
@@ -52,9 +57,7 @@ pub fn find(process: &Process, store: &Store) -> Vec<Found> {
     let of_nvcc = nvcc(&process.paths("PATH")).and_then(|it| Some(it.parent()?.parent()?.to_owned()));
     let candidates = entries.map(|entry| entry.path()).filter(is_likely).chain(named).chain(of_nvcc);
 
-    let ours = store.root().canonicalize().map(|root| root.join("envs"));
-    let is_foreign = |found: &Found| !ours.as_ref().is_ok_and(|ours| found.path.starts_with(ours));
-    let mut found: Vec<Found> = candidates.filter_map(|path| Found::at(&path)).filter(is_foreign).collect();
+    let mut found: Vec<Found> = candidates.filter_map(|path| Found::at(&path)).filter(|it| !it.is_in(store)).collect();
     found.sort_by(|a, b| (&a.cuda, &a.path).cmp(&(&b.cuda, &b.path)));
     found.dedup_by(|a, b| a.path == b.path);
     found
@@ -65,23 +68,42 @@ pub fn nvcc(folders: &[PathBuf]) -> Option<PathBuf> {
     folders.iter().find_map(|folder| folder.join("nvcc").canonicalize().ok())
 }
 
-/// A toolkit of this series that was linked, imported or installed under another name.
-pub fn stored(store: &Store, series: &Version) -> Result<Option<Environment>> {
-    let names = store.environment_names()?;
-    let toolkits = names.iter().filter_map(|name| store.environment(name).ok().flatten()).filter(|it| {
+/// A toolkit of this series that was linked or installed under another name, or else a view of one that is found.
+pub fn by_version(context: Context<'_>, series: &Version) -> Result<Option<Environment>> {
+    let Context { store, process, ui, .. } = context;
+    let (names, name) = (store.environment_names()?, format!("system-{series}").parse()?);
+    let others = names.iter().filter(|other| **other != name).filter_map(|name| store.environment(name).ok().flatten());
+    let toolkits = others.filter(|it| {
         let Blueprint { python, set, linked, .. } = &it.receipt.blueprint;
         python.is_none() && set.cuda.series() == *series && linked.as_ref().is_none_or(|path| path.is_dir())
     });
-    Ok(toolkits.min_by_key(|it| it.receipt.blueprint.linked.is_none()))
+    if let Some(environment) = toolkits.min_by_key(|it| it.receipt.blueprint.linked.is_none()) {
+        return Ok(Some(environment));
+    }
+
+    let view = store.environment(&name)?;
+    let viewed = view.as_ref().and_then(|view| Found::at(view.receipt.blueprint.linked.as_ref()?));
+    let found = viewed.filter(|it| it.cuda.series() == *series);
+    let Some(found) = found.or_else(|| find(process, store).into_iter().rfind(|it| it.cuda.series() == *series)) else {
+        return Ok(view.filter(|view| view.receipt.blueprint.linked.is_none()));
+    };
+    // The view is made again once the folder has changed, unless the user has added to it.
+    let blueprint = found.blueprint();
+    if let Some(view) = view.filter(|it| it.receipt.blueprint == blueprint || !it.receipt.blueprint.toolkit.is_empty())
+    {
+        return Ok(Some(view));
+    }
+    if found.cudnn.is_none() {
+        ui.note(format!("{} has no cuDNN; `cudaenv link` on that folder adds one", found.path.display()));
+    }
+    let order = Order { name, blueprint, replace: true, any_cudnn: true };
+    Ok(Some(install::install(context, &order)?.environment()))
 }
 
-/// Makes a view of a toolkit that was found, with nothing downloaded.
-pub fn view(context: Context<'_>, found: &Found) -> Result<Environment> {
-    let name = format!("system-{}", found.cuda.series()).parse()?;
-    // One of that name can only be the view of a toolkit that has gone.
-    let replace = context.store.environment(&name)?.is_some_and(|it| it.receipt.blueprint.linked.is_some());
-    Ok(install::install(context, &Order { name, blueprint: found.blueprint(), replace, any_cudnn: true })?
-        .environment())
+/// Of the libraries that no framework starts without, those that a toolkit's tree lacks.
+pub fn missing_libraries(toolkit: &Path) -> Vec<String> {
+    let stems = ["cudart", "cublas", "cufft", "curand", "cusolver", "cusparse"].map(|stem| format!("lib{stem}.so"));
+    stems.into_iter().filter(|stem| identify::libraries(toolkit, stem).is_empty()).collect()
 }
 
 /// Puts an installed or linked toolkit in the place of a plan's own, and its cuDNN too if that serves.
@@ -110,5 +132,6 @@ pub fn build_on(base: &Environment, plan: &Plan<'_>, blueprint: &mut Blueprint, 
     blueprint.set.cuda = theirs.set.cuda.clone();
     blueprint.set.cudnn = their_cudnn.cloned().or(blueprint.set.cudnn.take());
     (blueprint.linked, blueprint.full, blueprint.libraries) = (theirs.linked.clone(), theirs.full, needed);
+    blueprint.libraries.extend(blueprint.set.cudnn.iter().map(|cudnn| format!("libcudnn.so.{}", cudnn.major())));
     Ok(())
 }

@@ -22,7 +22,7 @@ pub struct Line {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    app.ui.output(&super::init::plain(args.shell).completions())?;
+    app.ui.output(&super::init::plain(app, args.shell).completions())?;
     Ok(Exit::Done)
 }
 

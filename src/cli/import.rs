@@ -47,6 +47,11 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             target => {
                 let target = target?;
                 let blueprint = import::with_cudnn(&target, artifact, version, built_for.as_ref())?;
+                let had = target.receipt.blueprint.set.cudnn.filter(|had| Some(had) != blueprint.set.cudnn.as_ref());
+                if let Some(had) = had.filter(|_| !args.replace) {
+                    return Err(Error::bad_input("name-taken", format!("{} already has cuDNN {had}", target.name))
+                        .hint("add --replace to put this one in its place"));
+                }
                 Some(Order { name: target.name, blueprint, replace: args.replace, any_cudnn: false })
             }
         },
@@ -55,7 +60,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let (name, set) =
         imported.map(|it| it.environment()).map(|it| (it.name.to_string(), it.receipt.blueprint.set)).unzip();
     app.ui.say(match name.as_ref().zip(set.as_ref()) {
-        Some((name, set)) => format!("{name} has {set}. `cudaenv install tf --toolkit {name}` builds on it."),
+        Some((name, set)) => format!("{name} has {set}. `cudaenv install SPEC --toolkit {name}` builds on it."),
         None => "No toolkit for it is installed. Until the next `gc`, installs that need it will not download it."
             .to_owned(),
     });

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use super::App;
 use crate::activate::rc_file::{self, RcFile};
 use crate::activate::{ACTIVE, Init, Shell};
@@ -22,42 +24,47 @@ pub struct Args {
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let prompt = !args.no_prompt && !app.process.is_on("CUDAENV_NO_PROMPT");
-    let init = Init { prompt, on_cd: args.on_cd, ..plain(args.shell) };
-    if args.install || args.uninstall { edit_rc_file(app, args, &init) } else { print(app, &init) }.map(|()| Exit::Done)
+    let init = Init { prompt, on_cd: args.on_cd, ..plain(app, args.shell) };
+    if args.install || args.uninstall { edit_rc_file(app, args, &init) } else { print(app, init) }.map(|()| Exit::Done)
 }
 
-pub fn plain(shell: Shell) -> Init {
-    let program = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
-    Init { shell, program: program.unwrap_or_else(|| "cudaenv".to_owned()), prompt: false, on_cd: false }
-}
-
-fn print(app: &App, init: &Init) -> Result<()> {
-    let mut code = init.code() + &init.completions();
-    // An alias cannot be used on the line that defines it.
-    let mut function = "cudaenv";
-    if init.shell == Shell::Tcsh {
-        code = format!("set _cudaenv_function = {};\n{code}", init.shell.quote(&save_tcsh_function(init)?));
-        function = "source $_cudaenv_function:q -";
+pub fn plain(app: &App, shell: Shell) -> Init {
+    let (prompt, on_cd, starts_afresh, default, function_path) = Default::default();
+    Init {
+        shell,
+        program: own_path(app).unwrap_or_else(|| "cudaenv".to_owned()),
+        prompt,
+        on_cd,
+        starts_afresh,
+        default,
+        function_path,
     }
-    // A nested shell keeps its parent's choice.
+}
+
+/// The path that we were started by. If it is a link, an upgrade may repoint it, so it is not followed.
+fn own_path(app: &App) -> Option<String> {
+    let real = std::env::current_exe().ok()?;
+    let typed = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let on_path = app.process.paths("PATH").into_iter().map(|folder| folder.join(&typed));
+    let mut candidates = on_path.chain([typed.clone()]).filter_map(|path| std::path::absolute(path).ok());
+    let path = candidates.find(|path| path.canonicalize().is_ok_and(|it| it == real)).unwrap_or_else(|| real.clone());
+    path.into_os_string().into_string().ok()
+}
+
+fn print(app: &App, mut init: Init) -> Result<()> {
+    init.starts_afresh = app.process.var(ACTIVE).is_none();
     let default = app.store().ok().and_then(|store| store.default_environment());
-    if let Some(name) = default.filter(|_| app.process.var(ACTIVE).is_none()) {
-        code += &format!("{function} --quiet use {};\n", init.shell.quote(name.as_str()));
+    init.default = default.filter(|_| init.starts_afresh).map(|name| name.to_string());
+    if let Some((name, content)) = init.function_file() {
+        let folder = directories::BaseDirs::new().and_then(|it| Some(it.state_dir()?.to_str()?.to_owned()));
+        let folder =
+            folder.ok_or_else(|| Error::failed("no-home", "this shell needs a home folder").hint("set HOME"))?;
+        init.function_path = format!("{folder}/cudaenv/{name}");
+        if std::fs::read_to_string(&init.function_path).ok().as_ref() != Some(&content) {
+            rc_file::replace(init.function_path.as_ref(), content.as_bytes())?;
+        }
     }
-    if init.on_cd {
-        code += &format!("{function} use --on-cd;\n");
-    }
-    app.ui.output(&code)
-}
-
-fn save_tcsh_function(init: &Init) -> Result<String> {
-    let folder = directories::BaseDirs::new().and_then(|it| Some(it.state_dir()?.to_str()?.to_owned()));
-    let folder = folder.ok_or_else(|| Error::failed("no-home", "tcsh needs a home folder").hint("set HOME"))?;
-    let (path, function) = (format!("{folder}/cudaenv/function.tcsh"), init.tcsh_function());
-    if std::fs::read_to_string(&path).ok().as_ref() != Some(&function) {
-        rc_file::replace(path.as_ref(), function.as_bytes())?;
-    }
-    Ok(path)
+    app.ui.output(&(init.code() + &init.completions()))
 }
 
 fn edit_rc_file(app: &App, args: &Args, init: &Init) -> Result<()> {
@@ -66,6 +73,7 @@ fn edit_rc_file(app: &App, args: &Args, init: &Init) -> Result<()> {
     let can_be_quoted = shell != Shell::Tcsh || !init.program.contains(['"', '`', '$', '!', '\\', '\'']);
     let is_plain = !init.program.contains(['#', ';', '&']) && !init.program.contains(char::is_control);
     let program = if can_be_quoted && is_plain { shell.quote(&init.program) } else { "cudaenv".to_owned() };
+    let program = if shell == Shell::Powershell { format!("& {program}") } else { program };
     let flags =
         [(args.on_cd, " --on-cd"), (args.no_prompt, " --no-prompt")].map(|(on, flag)| if on { flag } else { "" });
     let line = args.install.then(|| shell.evaluate(&format!("{program} init {}{}", shell.name(), flags.concat())));

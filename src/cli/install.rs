@@ -9,7 +9,7 @@ use crate::adopt;
 use crate::catalog::{ArchiveKind, Catalog, Toolkit};
 use crate::error::{Exit, Result};
 use crate::install::{self, Estimate, Order, Outcome, blueprint, gcc};
-use crate::resolve::{Report, Resolution};
+use crate::resolve::{Report, Resolution, Set};
 use crate::store::{Blueprint, Environment, Name};
 use crate::text;
 
@@ -62,13 +62,22 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let base = args.toolkit.as_deref().map(|name| app.environment(&store, Some(name))).transpose()?;
     let mut wishes = args.wishes.clone();
     wishes.cuda = wishes.cuda.or(base.as_ref().map(|base| base.receipt.blueprint.set.cuda.series()));
-    let Wanted { resolution, mut extras } = wishes.resolve(app, args.spec.as_deref(), &hosts, &catalog)?;
+    let Wanted { mut resolution, mut extras } = wishes.resolve(app, args.spec.as_deref(), &hosts, &catalog)?;
+    if let Some((base, cuda)) = base.as_ref().zip(wishes.cuda.as_ref()) {
+        resolution.reword_hints(&format!("--cuda {cuda}"), &format!("--toolkit {}", base.name));
+    }
     if let Some(exit) = refuse(app, &resolution, args.force) {
         return Ok(exit);
     }
     let name = name.map_or_else(|| resolution.plan.name().parse(), Ok)?;
     let may_ask = !args.yes && !args.dry_run;
-    let has_gcc = store.environment(&name).ok().flatten().is_some_and(|it| !it.receipt.blueprint.gcc.is_empty());
+    let existing = store.environment(&name).ok().flatten();
+    let has_gcc = existing.as_ref().is_some_and(|it| !it.receipt.blueprint.gcc.is_empty());
+    // An imported runfile stays, and gains the cuDNN that it lacks.
+    let base = base.or(existing.filter(|it| {
+        let Set { cuda, cudnn, .. } = &it.receipt.blueprint.set;
+        cudnn.is_none() && cuda.series() == resolution.plan.toolkit.version.series() && !args.replace
+    }));
     extras.gcc |= extras.full && !extras.gcc && (has_gcc || offer_gcc(app, resolution.plan.toolkit, &catalog, may_ask));
     let mut blueprint = blueprint::draw(&resolution.plan, extras, &hosts, &catalog)?;
     if let Some(base) = &base {

@@ -3,11 +3,12 @@ use std::path::PathBuf;
 use super::App;
 use super::install::{LICENCE_NOTICE, sizes};
 use super::options::Machine;
-use crate::adopt::Found;
+use crate::adopt::{self, Found};
 use crate::error::{Error, Exit, Result};
 use crate::install::{self, Estimate, Order};
 use crate::resolve::{self, Spec};
-use crate::store::Name;
+use crate::store::{Environment, Name};
+use crate::text;
 use crate::version::Range;
 
 #[derive(clap::Args)]
@@ -31,12 +32,19 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    fs_err::read_dir(&args.path).map_err(|error| {
+        Error::bad_input("not-a-toolkit", error.to_string()).hint("name a toolkit's folder; for a file, use `import`")
+    })?;
     let found = Found::at(&args.path).ok_or_else(|| {
         Error::bad_input("not-a-toolkit", format!("{} is not a CUDA toolkit", args.path.display()))
             .detail("it has no libcudart.so of a known version in lib64/ or lib/")
             .hint("name the folder that holds bin/ and lib64/; `cudaenv list` shows those that were found")
     })?;
     let (store, catalog, sources, hosts) = (app.store()?, app.catalog()?, app.sources()?, args.machine.hosts(app)?);
+    if found.is_in(&store) {
+        return Err(Error::bad_input("not-a-toolkit", format!("{} is one of cudaenv's own", found.path.display()))
+            .hint("name the toolkit's real folder; `cudaenv list` shows where each linked one is"));
+    }
     let name: Name = args.name.clone().unwrap_or_else(|| format!("linked-{}", found.cuda.series())).parse()?;
     let mut blueprint = found.blueprint();
 
@@ -64,6 +72,14 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let linked = install::install(app.context(&store, &catalog, &sources), &order)?.environment();
     let set = &linked.receipt.blueprint.set;
     app.ui.say(format!("Linked {} as {}: {set}", found.path.display(), linked.name));
+    let view = linked.path.join(Environment::TOOLKIT);
+    let missing = adopt::missing_libraries(&view);
+    if !missing.is_empty() {
+        app.ui.warn(format!("it lacks {}, so frameworks will not find the GPU with it", text::listing(missing)));
+    }
+    if found.path.join("bin/nvcc").exists() && !view.join("bin/nvcc").exists() {
+        app.ui.note("that folder holds other software too, so only its libraries were linked, and not its nvcc");
+    }
     let report =
         serde_json::json!({ "name": linked.name.as_str(), "linked": found.path, "cuda": set.cuda, "cudnn": set.cudnn });
     app.ui.report(&report, String::new)?;

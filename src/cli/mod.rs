@@ -211,16 +211,10 @@ impl App {
             found => return found,
         };
         let error = file.iter().fold(error, |error, file| error.detail(format!("{} names it", file.display())));
-        let Ok(series) = typed.parse().map(|version: Version| version.series()) else { return Err(error) };
-        if let Some(environment) = adopt::stored(store, &series)? {
-            return Ok(environment);
-        }
-        let found =
-            adopt::find(&self.process, store).into_iter().rfind(|it| it.cuda.series() == series).ok_or(error)?;
-        if found.cudnn.is_none() {
-            self.ui.note(format!("{} has no cuDNN; `cudaenv link` on that folder adds one", found.path.display()));
-        }
-        adopt::view(self.context(store, &Catalog::default(), &Sources::default()), &found)
+        let series = choice::usual_name(&typed).strip_prefix("cuda-").and_then(|it| it.parse::<Version>().ok());
+        let Some(series) = series else { return Err(error) };
+        let (catalog, sources) = (Catalog::default(), Sources::default());
+        adopt::by_version(self.context(store, &catalog, &sources), &series)?.ok_or(error)
     }
 
     fn sources(&self) -> Result<Sources> {

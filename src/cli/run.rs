@@ -1,4 +1,4 @@
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -23,6 +23,10 @@ pub fn exec(app: &App, args: &Args) -> Error {
         Err(error) => return Error { exit: Exit::RunFailed, ..error },
     };
     let mut variables = app.process.variables.clone();
+    if variables.remove(OsStr::new("_CUDAENV_WRAPPED")).is_some() {
+        // After `cudaenv run ... &`, `kill $!` reaches only the subshell that runs `init`'s function.
+        _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM));
+    }
     Activation::of(&environment).apply(&mut variables);
     let program = &args.command[0];
     let error = Command::new(program).args(&args.command[1..]).env_clear().envs(variables).exec();

@@ -1,5 +1,8 @@
 //! `use` and `off`, which print a script for `init`'s function to evaluate.
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use clap::ValueEnum;
 
 use super::App;
@@ -16,9 +19,9 @@ pub struct UseArgs {
     /// Use it in new shells too
     #[arg(long)]
     default: bool,
-    /// What `init --on-cd` runs after each change of folder
-    #[arg(long, hide = true, exclusive = true)]
-    on_cd: bool,
+    /// What `init --on-cd` runs after each change of folder. Empty in a new shell
+    #[arg(long, hide = true, conflicts_with_all = ["name", "default"])]
+    came_from: Option<OsString>,
 }
 
 #[derive(clap::Args)]
@@ -32,9 +35,9 @@ pub struct OffArgs {
 const BEFORE_PROJECT: &str = "_CUDAENV_BEFORE_PROJECT";
 
 pub fn to(app: &App, args: &UseArgs) -> Result<Exit> {
-    if args.on_cd {
+    if let Some(folder) = &args.came_from {
         // A `cd` has succeeded, whatever the folder holds.
-        follow_project(app).unwrap_or_else(|error| app.ui.warn(error));
+        follow_project(app, folder.as_ref()).unwrap_or_else(|error| app.ui.warn(error));
         return Ok(Exit::Done);
     }
     let environment = app.environment(&app.store()?, args.name.as_deref())?;
@@ -66,22 +69,24 @@ fn leave(app: &App) -> Result<()> {
     Ok(())
 }
 
-fn follow_project(app: &App) -> Result<()> {
-    let active = app.process.var(ACTIVE);
+/// Switches only on crossing a project's border, so that a `use` or `off` inside it stands.
+fn follow_project(app: &App, came_from: &Path) -> Result<()> {
+    let here = choice::project_file(Path::new("."));
+    if here == choice::project_file(came_from) {
+        return Ok(());
+    }
+    let (store, active) = (app.store()?, app.process.var(ACTIVE));
     let before = app.process.var(BEFORE_PROJECT).and_then(|it| it.strip_prefix('='));
-    match (choice::project()?, before) {
-        (Some(_), _) => {
-            let environment = app.environment(&app.store()?, None)?;
-            if active == Some(environment.name.as_str()) {
-                return Ok(());
-            }
+    let wanted = here.and_then(|_| app.environment(&store, None).inspect_err(|error| app.ui.warn(error)).ok());
+    match (wanted, before) {
+        (Some(environment), _) => {
             let mut activation = Activation::of(&environment);
             activation
                 .changes
                 .push((BEFORE_PROJECT, Change::Value(format!("={}", before.or(active).unwrap_or_default()))));
             enter(app, &environment, activation)
         }
-        (None, Some(before)) => match choice::named(&app.store()?, before) {
+        (None, Some(before)) => match choice::named(&store, before) {
             Ok(environment) => enter(app, &environment, Activation::of(&environment)),
             Err(_) => leave(app),
         },
@@ -113,9 +118,12 @@ pub fn warn_of_surprises(app: &App, environment: &Environment) {
 fn set_default(app: &App, name: Option<&Name>) -> Result<bool> {
     let store = app.store()?;
     store.set_default_environment(name, &store.begin(&app.ui)?)?;
-    let name = name.map_or("no environment", Name::as_str);
-    app.ui.say(format!("New shells that run `cudaenv init` will start with {name}"));
-    Ok(calling_shell(app).is_err())
+    let name = name.map(Name::as_str);
+    app.ui.say(format!("New shells that run `cudaenv init` will start with {}", name.unwrap_or("no environment")));
+    if calling_shell(app).is_ok() {
+        return Ok(false);
+    }
+    app.ui.report(&serde_json::json!({ "default": name }), String::new).map(|()| true)
 }
 
 fn calling_shell(app: &App) -> Result<Shell> {

@@ -90,6 +90,8 @@ fn relocate(stored: &Stored, placeholder: &PrefixPlaceholder, prefix: &str, sheb
     let special = match path.rsplit_once('.') {
         Some((_, "py")) => PYTHON_STRING,
         Some((_, "json")) => "\\\"",
+        // gcc splits its specs at spaces.
+        _ if path.ends_with("/specs") => "\\ %",
         _ if first_line.starts_with(b"#!") => SHELL_STRING,
         _ => "",
     };

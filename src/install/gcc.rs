@@ -24,7 +24,7 @@ pub fn fitting<'a>(newest: &Version, catalog: &'a Catalog) -> Option<&'a Compile
     catalog.compilers.iter().rfind(|compiler| is_accepted(&compiler.version, newest))
 }
 
-/// Gives the gcc in a layout its usual names, and puts those first on nvcc's own search path.
+/// Gives the gcc in a layout its usual names, and puts those first on the PATH of nvcc alone.
 pub(super) fn hand_to_nvcc(layout: &mut Layout) -> Result<()> {
     let incomplete = |what: &str| Error::failed("incomplete-toolkit", format!("the locked files hold no {what}"));
     let (ours, folder) = (OURS.into(), Environment::GCC);
@@ -36,13 +36,14 @@ pub(super) fn hand_to_nvcc(layout: &mut Layout) -> Result<()> {
         let content = Content::Link(relative(&path, program));
         layout.put(path, &ours, content);
     }
-    let path = format!("{}/bin/nvcc.profile", Environment::TOOLKIT);
-    let profile = match layout.entries.get(&path).map(|entry| &entry.content) {
-        Some(Content::Shared(stored)) => stored.read()?,
-        Some(Content::Link(linked)) if linked.starts_with('/') => fs_err::read(linked)?,
-        _ => return Err(incomplete("nvcc.profile")),
-    };
-    let line = format!("\nPATH += $(_HERE_)/../../{folder}/for-nvcc:\n");
-    layout.put(path, &ours, Content::text([&profile, line.as_bytes()].concat()));
+    // nvcc asks the PATH's gcc for its version before it reads its profile, and old ones read no variable.
+    let path = format!("{}/bin/nvcc", Environment::TOOLKIT);
+    let nvcc = layout.entries.remove(&path).ok_or_else(|| incomplete("nvcc"))?;
+    layout.entries.insert(format!("{path}-itself"), nvcc);
+    let wrapper = format!(
+        "#!/bin/sh\nbin=$(dirname -- \"$(realpath -- \"$0\")\")\n\
+         PATH=$bin/../../{folder}/for-nvcc:$PATH exec \"$bin/nvcc-itself\" \"$@\"\n"
+    );
+    layout.put(path, &ours, Content::script(wrapper));
     Ok(())
 }

@@ -83,7 +83,7 @@ impl Order {
         }
         let Some(found) = store.environment(&self.name)? else { return Ok(None) };
         let mut wanted = self.blueprint.clone();
-        if self.any_cudnn && wanted.python.is_none() {
+        if self.any_cudnn && wanted.python.is_none() && found.receipt.blueprint.set.cudnn.is_some() {
             wanted.set.cudnn.clone_from(&found.receipt.blueprint.set.cudnn);
         }
         if found.receipt.blueprint.covers(&wanted) {

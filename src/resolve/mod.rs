@@ -82,6 +82,11 @@ impl Resolution<'_> {
         Some(error)
     }
 
+    /// For a flag of the request that the user typed as another.
+    pub fn reword_hints(&mut self, from: &str, to: &str) {
+        self.ways_out.hints.iter_mut().for_each(|hint| *hint = hint.replace(from, to));
+    }
+
     /// Whether there are files to install in spite of a refusal.
     pub fn can_force(&self) -> bool {
         self.failures.iter().all(|failure| failure.kind != FailureKind::NoBuild)

@@ -51,7 +51,8 @@ fn a_linked_toolkit_gains_cupti_and_cudnn_and_stays_unchanged() {
         .ok();
     let has = |name: &str| sandbox.in_environment("linked-99.0", "cuda/lib64").join(name).exists();
     assert_eq!(["libcudnn.so.99", "libcurl.so.4", "stubs", "libcuda.so"].map(has), [true, false, false, false]);
-    sandbox.cudaenv("link --platform linux-64").arg(&root).ok().never_says("Download");
+    sandbox.cudaenv("link --platform linux-64").arg(&root).ok().never_says("Download").says("it lacks libcufft.so");
+    sandbox.cudaenv("link --replace").arg(sandbox.in_environment("linked-99.0", "cuda")).exits(2).says("cudaenv's own");
 
     sandbox.cudaenv("remove linked-99.0").ok().says("is untouched");
     sandbox.cudaenv("gc").ok();
@@ -92,6 +93,8 @@ fn a_version_means_the_installed_toolkit_then_a_linked_one_then_one_that_is_foun
         serde_json::json!([{ "path": system, "cuda": "99.0.7", "cudnn": null }])
     );
     used().says(&format!("Using system-99.0: CUDA 99.0.7, from {}", system.display())).says("has no cuDNN");
+    fs::write(system.join("lib64/libcudnn.so.99"), "").unwrap();
+    sandbox.cudaenv("run cuda-99.0 -- sh -c").arg("test -e $CUDA_HOME/lib64/libcudnn.so.99").ok();
 
     sandbox.cudaenv("link --no-cudnn").arg(toolkit(&sandbox, "home/mine")).ok();
     used().says("Using linked-99.0");
@@ -108,7 +111,11 @@ fn an_install_can_build_on_a_linked_toolkit() {
     let cublas = sandbox.in_environment("demo-1.0", "cuda/lib64/libcublas.so.99").canonicalize().unwrap();
     assert!(cublas.starts_with(&root) && sandbox.in_environment("demo-1.0", "cuda/lib64/libcudnn.so.99").exists());
     assert_eq!(sandbox.stored("packages").len(), 3);
-    sandbox.install("tf-2.0 --toolkit linked-99.0").exits(3).says("it is built for CUDA 10.0");
+    sandbox
+        .install("tf-2.0 --toolkit linked-99.0")
+        .exits(3)
+        .says("it is built for CUDA 10.0")
+        .says("without --toolkit linked-99.0");
 
     fs::remove_file(cublas).unwrap();
     sandbox.install("demo-2.0 --toolkit linked-99.0").exits(3).says("lacks libcublas.so.99");

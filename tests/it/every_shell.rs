@@ -10,7 +10,7 @@ const SHELLS: [(&str, &str, &str); 6] = [
     ("bash", "bash", "-eu"),
     ("zsh", "zsh", "-feu"),
     ("dash", "sh", "-eu"),
-    ("fish", "fish", "--no-config"),
+    ("fish", "fish", "--no-config --interactive"),
     ("tcsh", "tcsh", "-f"),
     ("pwsh", "powershell", "-NoProfile -NonInteractive -File"),
 ];
@@ -18,7 +18,7 @@ const SHELLS: [(&str, &str, &str); 6] = [
 fn init_line(name: &str, flags: &str) -> String {
     match name {
         "fish" => format!("cudaenv init fish {flags} | source"),
-        "tcsh" => format!("eval \"`cudaenv init tcsh {flags}`\""),
+        "tcsh" => format!("if (! $?prompt) set prompt\neval \"`cudaenv init tcsh {flags}`\""),
         "powershell" => {
             format!("Set-StrictMode -Version Latest; cudaenv init powershell {flags} | Out-String | Invoke-Expression")
         }
@@ -38,7 +38,11 @@ fn each(
         let Some((script, shell)) = script(name).and_then(|script| Some((script, program(shell)?))) else { continue };
         let mut command = sandbox.command(shell);
         command.args(arguments.split(' ')).arg(sandbox.write("script.ps1", script + "\n"));
-        command.env("LANG", "C.UTF-8").env("POWERSHELL_TELEMETRY_OPTOUT", "1").env("POWERSHELL_UPDATECHECK", "Off");
+        command
+            .env("LANG", "C.UTF-8")
+            .env("TERM", "dumb")
+            .env("POWERSHELL_TELEMETRY_OPTOUT", "1")
+            .env("POWERSHELL_UPDATECHECK", "Off");
         set_up(&mut command);
         check(name, command.ok());
     }
@@ -62,7 +66,7 @@ fn use_switch_use_again_and_off() {
     let sandbox = installed();
     let commands =
         "save before; cudaenv use demo-1.0; save first; python; cudaenv current; cudaenv use 99.0; save toolkit
-        cudaenv use demo-1.0; cudaenv -q use demo-1.0; save again; cudaenv off; cudaenv off; save after";
+        cudaenv use demo-1.0; cudaenv -q --mirror x use demo-1.0; save again; cudaenv off; cudaenv off; save after";
     alike(&sandbox, "", commands, |shell, ran| {
         assert_eq!(ran.stdout, "stand-in python\ndemo-1.0\n", "{shell}: {ran:#?}");
         let [before, first, toolkit, again, after] =
@@ -94,10 +98,10 @@ fn use_switch_use_again_and_off() {
 
 #[test]
 fn the_function_is_transparent_to_other_commands() {
-    let commands = "cudaenv run demo-1.0 -- python 'a  b' '$c' -- d; cudaenv list --json | grep -c demoflow; cudaenv use --help | head -1";
+    let commands = "cudaenv run demo-1.0 -- python 'a  b' '$c' -- 0,1; cudaenv list --json | grep -c demoflow; cudaenv use --help | head -1";
     alike(&installed(), "", commands, |shell, ran| {
         assert_eq!(
-            ran.stdout, "stand-in python a  b $c -- d\n2\nSwitch this shell to an environment\n",
+            ran.stdout, "stand-in python a  b $c -- 0,1\n2\nSwitch this shell to an environment\n",
             "{shell}: {ran:#?}"
         );
     });
@@ -108,7 +112,7 @@ fn failures_keep_their_exit_codes() {
     let script = |shell: &str| {
         let show = match shell {
             "fish" | "tcsh" => "\necho $status",
-            "powershell" => "\n$LASTEXITCODE",
+            "powershell" => " || $LASTEXITCODE",
             _ => " || echo $?",
         };
         Some(format!("{}\ncudaenv use absent{show}\ncudaenv run 99.0 -- absent{show}", init_line(shell, "")))
@@ -137,6 +141,16 @@ fn those_who_opt_in_switch_on_cd() {
         assert_eq!(ran.says("does not hold one name").stdout, "demo-1.0\nnone\ndemo-1.0\ncuda-99.0\n", "{shell}");
     });
     assert!(!sandbox.path("hostile/ran").exists());
+    // Inside the project, the user's own choice stands.
+    let commands = "cd project; cudaenv use 99.0; cd src; cudaenv current; cudaenv off; cd ..; cudaenv current";
+    alike(&sandbox, "--on-cd", commands, |shell, ran| assert_eq!(ran.stdout, "cuda-99.0\n", "{shell}"));
+    // A new shell takes the project's environment, unless it was given one.
+    for (given, expected) in [("", "demo-1.0\n"), ("cuda-99.0", "cuda-99.0\n")] {
+        let script = |shell: &str| Some(init_line(shell, "--on-cd") + "\ncudaenv current");
+        let set_up =
+            |command: &mut Command| _ = command.current_dir(sandbox.path("project")).env("CUDAENV_NAME", given);
+        each(&sandbox, script, set_up, |shell, ran| assert_eq!(ran.stdout, expected, "{shell}: {ran:#?}"));
+    }
     alike(&sandbox, "", "cd project; cudaenv current", |_, ran| assert_eq!(ran.stdout, ""));
 }
 
@@ -150,7 +164,7 @@ fn the_prompt_shows_the_name_unless_that_is_turned_off() {
                 "zsh" => ("PS1='> '", r#"for hook in ${precmd_functions-}; do $hook; done; print -P "$PS1""#),
                 "fish" => ("function fish_prompt; echo '> '; end", "fish_prompt"),
                 "tcsh" if !flags.is_empty() => ("set prompt = '> '", "echo $prompt:q"),
-                "tcsh" => ("set prompt = '> '", r#"echo $prompt:q | sed "s/%._cudaenv_tag/$_cudaenv_tag/""#),
+                "tcsh" => ("set prompt = '> '", r#"echo $prompt:q | sed "s/%.{_cudaenv_tag}/$_cudaenv_tag/""#),
                 _ => ("function prompt { '> ' }", "prompt"),
             };
             let init = init_line(shell, flags);

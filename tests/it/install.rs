@@ -253,8 +253,8 @@ fn others_can_use_what_was_installed() {
 #[test]
 fn full_adds_nvcc_and_offers_a_gcc_that_only_nvcc_sees() {
     let mut stand_in = StandIn::new();
-    let programs =
-        ["gcc", "g++"].map(|name| pack::program(&format!("bin/x86_64-conda-linux-gnu-{name}"), "#!/bin/sh\n"));
+    let programs = ["gcc", "g++"]
+        .map(|name| pack::program(&format!("bin/x86_64-conda-linux-gnu-{name}"), "#!/bin/sh\necho 4.9.4\n"));
     let gcc = [&programs[..], &[file("info/paths.json", r#"{"paths_version": 1, "paths": []}"#)]].concat();
     stand_in.archives.push(Archive::new("old-gcc", "gcc", "gcc-4.9.conda", pack::conda(&gcc)));
     let sandbox = Sandbox::with(&stand_in);
@@ -264,14 +264,13 @@ fn full_adds_nvcc_and_offers_a_gcc_that_only_nvcc_sees() {
     // The toolkit that came with the framework gains nvcc without --replace.
     sandbox.program("gcc", "echo 12.2.0");
     sandbox.install("99.0 --full").ok().says("accepts gcc up to 4, and the system's is 12.2.0; --gcc adds gcc 4.9.4");
-    assert_eq!(sandbox.cudaenv("run 99.0 -- nvcc").ok().stdout, "stand-in nvcc\n");
+    assert_eq!(sandbox.cudaenv("run 99.0 -- nvcc").ok().stdout, "nvcc with 12.2.0\n");
     assert!(sandbox.in_environment("cuda-99.0", "cuda/targets/x86_64-linux/lib/libcublas.so").is_file());
     assert_eq!(sandbox.install("99.0 --json").ok().json()["status"], "unchanged");
     sandbox.install("demo-1.0 --full").exits(2).says("--replace");
 
     sandbox.install("99.0 --full --gcc").ok().never_says("warning");
-    let profile = fs::read_to_string(sandbox.in_environment("cuda-99.0", "cuda/bin/nvcc.profile")).unwrap();
-    assert_eq!(profile, "TOP = $(_HERE_)/..\n\nPATH += $(_HERE_)/../../gcc/for-nvcc:\n");
+    assert_eq!(sandbox.cudaenv("run 99.0 -- nvcc").ok().stdout, "nvcc with 4.9.4\n");
     assert!(sandbox.in_environment("cuda-99.0", "gcc/for-nvcc/g++").is_file());
     assert_eq!(sandbox.cudaenv("run 99.0 -- gcc").ok().stdout, "12.2.0\n");
 

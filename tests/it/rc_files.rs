@@ -36,12 +36,21 @@ fn a_linked_file_stays_a_link_with_its_mode() {
 #[test]
 fn a_line_typed_from_the_readme_counts_and_one_woven_into_other_code_is_left() {
     let sandbox = Sandbox::new();
-    let path = sandbox.write("home/.zshrc", "a\neval \"$(cudaenv init zsh)\"\nb\n");
+    let path = sandbox.write("home/.zshrc", "a\neval \"$(cudaenv init zsh)\" # mine\nb\n");
     sandbox.cudaenv("init zsh --uninstall").ok();
     assert_eq!(fs::read_to_string(&path).unwrap(), "a\nb\n");
 
-    let woven = "if true; then\n  eval \"$(cudaenv init zsh)\"\nfi\n";
-    sandbox.write("home/.zshrc", woven);
-    sandbox.cudaenv("init zsh --uninstall").exits(1).says("a line of your own");
-    assert_eq!(fs::read_to_string(&path).unwrap(), woven);
+    for around in ["if true; then\n  LINE\nfi\n", "if true; then\n\nLINE\nfi\n", "true && LINE\n", "f() {\nLINE\n}\n"] {
+        let woven = around.replace("LINE", "eval \"$(cudaenv init zsh)\"");
+        sandbox.write("home/.zshrc", &woven);
+        sandbox.cudaenv("init zsh --uninstall").exits(1).says("a line of your own");
+        assert_eq!(fs::read_to_string(&path).unwrap(), woven);
+    }
+}
+
+#[test]
+fn the_line_names_the_link_that_started_us() {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_cudaenv"), sandbox.path("current")).unwrap();
+    sandbox.command(sandbox.path("current")).args(["init", "sh", "--install"]).ok().says("/current' init sh");
 }

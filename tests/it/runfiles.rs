@@ -182,7 +182,15 @@ fn known_files_are_imported_by_hash_and_spare_the_download() {
         let ran = sandbox.cudaenv("import --json").arg(sandbox.write("download", bytes)).ok();
         assert_eq!(ran.never_says("unverified").json()["verified"], true);
     }
-    sandbox.install("cuda-9.0 --name whole --offline").env_remove("CUDAENV_MIRROR").ok();
+    assert_eq!(
+        sandbox.install("cuda-9.0 --offline --json").env_remove("CUDAENV_MIRROR").ok().json()["status"],
+        "installed"
+    );
+    assert!(
+        ["lib64/libcudnn.so.7", "bin/nvcc"]
+            .iter()
+            .all(|it| sandbox.in_environment("cuda-9.0", "cuda").join(it).exists())
+    );
 }
 
 #[test]

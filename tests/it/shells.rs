@@ -133,6 +133,26 @@ fn a_virtualenv_can_come_and_go_in_either_order() {
 }
 
 #[test]
+fn killing_a_background_run_ends_the_job() {
+    let sandbox = installed();
+    sandbox.program("job", "trap 'echo > ended; exit' TERM; echo > started; for _ in $(seq 300); do sleep 0.1; done");
+    let script = "rm -f started ended; cudaenv run 99.0 -- job & until test -e started; do sleep 0.05; done; kill $!";
+    in_each_shell(&sandbox, script, |_| assert!(sandbox.path("ended").exists()));
+}
+
+#[test]
+fn the_cd_hook_keeps_the_users_own_cd() {
+    let Some(bash) = program("bash") else { return };
+    let sandbox = installed();
+    sandbox.write("project/.cudaenv-version", "99.0");
+    let init = r#"eval "$(cudaenv init bash --on-cd)""#;
+    let script = format!(
+        "shopt -s expand_aliases\ncd() {{ builtin cd \"$@\"; echo mine; }}\nalias cd='cd -P'\n{init}\n{init}\ncd project; ptxas"
+    );
+    assert_eq!(sandbox.command(bash).args(["-euc", &script]).ok().stdout, "mine\nstand-in ptxas\n");
+}
+
+#[test]
 fn what_we_print_passes_shellcheck() {
     let Some(shellcheck) = program("shellcheck") else { return };
     let sandbox = Sandbox::with_demo();

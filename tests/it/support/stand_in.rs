@@ -113,8 +113,7 @@ impl StandIn {
             file("lib/libcuda.so.1", "would hide the driver"),
             file("lib/stubs/libcublas.so", "for linking only"),
             program("bin/ptxas", "#!/bin/sh\necho stand-in ptxas\n"),
-            program("bin/nvcc", "#!/bin/sh\necho stand-in nvcc\n"),
-            file("bin/nvcc.profile", "TOP = $(_HERE_)/..\n"),
+            program("bin/nvcc", "#!/bin/sh\necho nvcc with \"$(gcc)\"\n"),
             file("info/licenses/EULA.txt", "terms"),
         ];
         let cudnn = vec![file("lib/libcudnn.so.99", noise(2, 1000)), file("include/cudnn.h", "header")];
