@@ -125,8 +125,11 @@ impl Ui {
     }
 
     pub fn choose(&self, question: &str, choices: &[&str]) -> Result<usize> {
-        let menu = dialoguer::Select::new().with_prompt(question).items(choices);
-        ask(|| menu.default(0).max_length(15).interact_opt())
+        // A row that wraps would push the pointer off the screen.
+        let (height, width) = Term::stderr().size();
+        let rows = choices.iter().map(|choice| console::truncate_str(choice, usize::from(width).saturating_sub(3), ""));
+        let menu = dialoguer::Select::new().with_prompt(question).items(rows);
+        ask(|| menu.default(0).max_length(usize::from(height).saturating_sub(4).clamp(1, 15)).interact_opt())
     }
 }
 

@@ -23,7 +23,15 @@ pub fn name(store: &Store, typed: &str) -> Result<Name> {
     let names = store.environment_names()?;
     let usual = usual_name(typed);
     let is_meant = |name: &&Name| [typed, &usual].iter().any(|it| name.as_str().eq_ignore_ascii_case(it));
-    if let Some(name) = exact().or_else(|| names.iter().find(is_meant).cloned()) {
+    let is_that_patch = |name: &&Name| {
+        let patch =
+            usual.strip_prefix(name.as_str()).filter(|rest| rest.starts_with('.')).and(usual.rsplit('-').next());
+        let installed = || Some(store.environment(name).ok()??.receipt.blueprint.set.framework?.version.to_string());
+        patch.is_some_and(|patch| installed().as_deref() == Some(patch))
+    };
+    if let Some(name) =
+        exact().or_else(|| names.iter().find(is_meant).or_else(|| names.iter().find(is_that_patch)).cloned())
+    {
         return Ok(name);
     }
 

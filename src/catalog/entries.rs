@@ -14,7 +14,7 @@ pub struct Framework {
     /// The name in SPECs and environment names: `tf`.
     pub short: String,
     pub title: String,
-    /// Its other names, on PyPI and in people's fingers.
+    /// Its other names and builds. A pin on one means ours, and pip may install none of them over it.
     #[serde(default)]
     pub aliases: Vec<String>,
     /// What to do on a platform for which a release has no GPU build.

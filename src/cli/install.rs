@@ -7,11 +7,12 @@ use super::options::{Machine, Wanted, Wishes};
 use crate::activate::Shell;
 use crate::adopt;
 use crate::catalog::{ArchiveKind, Catalog, Toolkit};
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::install::{self, Estimate, Order, Outcome, blueprint, gcc};
 use crate::resolve::{Report, Resolution, Set};
 use crate::store::{Blueprint, Environment, Name};
 use crate::text;
+use crate::version::Version;
 
 pub const LICENCE_NOTICE: &str =
     "CUDA and cuDNN are NVIDIA's software, and using them means accepting NVIDIA's licences:
@@ -70,6 +71,16 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         return Ok(exit);
     }
     let name = name.map_or_else(|| resolution.plan.name().parse(), Ok)?;
+    let cuda = resolution.plan.toolkit.version.series();
+    if name
+        .as_str()
+        .strip_prefix("cuda-")
+        .and_then(|it| it.parse::<Version>().ok())
+        .is_some_and(|it| it.series() != cuda)
+    {
+        return Err(Error::bad_input("bad-name", format!("{name} would be a misleading name for CUDA {cuda}"))
+            .hint("choose another --name"));
+    }
     let may_ask = !args.yes && !args.dry_run;
     let existing = store.environment(&name).ok().flatten();
     let has_gcc = existing.as_ref().is_some_and(|it| !it.receipt.blueprint.gcc.is_empty());
@@ -87,7 +98,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if !args.dry_run {
         store.recover();
     }
-    let estimate = Estimate::of(&order.blueprint, &store);
+    let estimate = Estimate::of(&blueprint::likely(&order.blueprint, &resolution.plan, &catalog)?, &store);
     let finish = |status, found: Option<&Environment>| {
         let set = found.map_or(&order.blueprint, |it| &it.receipt.blueprint).set.clone();
         let resolution = Report { name: order.name.to_string(), set, ..resolution.report() };
@@ -157,7 +168,7 @@ pub fn sizes(blueprint: &Blueprint, estimate: Estimate) -> [String; 2] {
         more += &format!(", plus {} whose size NVIDIA does not publish", text::count(estimate.unsized_files, "file"));
     }
     if blueprint.needs_solving() {
-        more += ", plus the Python packages, which are solved first";
+        more += ", roughly: the Python packages are not solved yet";
     }
     [estimate.download_bytes, estimate.disk_bytes].map(|bytes| text::size(bytes) + &more)
 }

@@ -34,6 +34,10 @@ pub struct Machine {
 
 impl Machine {
     pub fn hosts(&self, app: &App) -> Result<Vec<Host>> {
+        if let Some(cuda) = self.driver.as_ref().filter(|driver| driver.major() < 100) {
+            return Err(Error::bad_input("usage", format!("{cuda} looks like a CUDA version, not a driver's"))
+                .hint("give the \"Driver Version\" that nvidia-smi shows, such as 535.54.03"));
+        }
         let mut hosts = self.host.iter().map(|path| Host::read(path)).collect::<Result<Vec<_>>>()?;
         let gpus =
             (0..self.gpu.len().max(self.cc.len())).map(|index| self.nth_gpu(index)).collect::<Result<Vec<_>>>()?;
@@ -61,8 +65,13 @@ impl Machine {
     fn nth_gpu(&self, index: usize) -> Result<Gpu> {
         let (name, capability) = match (self.gpu.get(index), self.cc.get(index)) {
             (label, Some(capability)) => (label.map_or("a GPU", String::as_str).to_owned(), *capability),
-            (name, None) => {
-                gpus::by_name(name.map_or("", String::as_str)).map(|it| (it.name.to_owned(), it.capability))?
+            (typed, None) => {
+                let typed = typed.map_or("", String::as_str);
+                let (model, squeeze) =
+                    (gpus::by_name(typed)?, |name: &str| name.to_lowercase().replace([' ', '-'], ""));
+                // `a100` finds several models of one capability, and is not to be shown as one of them.
+                let name = if squeeze(model.name).ends_with(&squeeze(typed)) { model.name } else { typed };
+                (name.to_owned(), model.capability)
             }
         };
         Ok(Gpu { name, compute_capability: Some(capability), memory_mib: None })

@@ -47,11 +47,12 @@ pub fn draw(
     if let Some(stack) = plan.stack {
         let lock = stack.release.lock.as_deref().map(|name| catalog.lock(name)).transpose()?.unwrap_or_default();
         toolkit.extend(lock.libraries);
+        let other_builds = stack.framework.aliases.iter().filter(|name| **name != stack.release.package);
         python = Some(PythonPart {
             base: catalog.lock(&stack.python.lock)?.files,
             wheels: if stack.lock().is_some() && with.is_empty() { lock.files } else { Vec::new() },
             package: stack.release.package.clone(),
-            caps: stack.release.caps.clone(),
+            caps: stack.release.caps.iter().cloned().chain(other_builds.map(|name| format!("{name}<0"))).collect(),
         });
     }
     let serial = plan.stack.is_some_and(|stack| needs_serial_xla(plan, stack, hosts, catalog));
@@ -77,6 +78,16 @@ fn needs_serial_xla(plan: &Plan<'_>, stack: Stack<'_>, hosts: &[Host], catalog: 
     let is_new_enough =
         |host: &Host| host.driver_version().is_some_and(|it| *it >= ptxas.driver.on(host.has_windows_driver()));
     stack.release.xla_serial_flag && !hosts.iter().all(is_new_enough)
+}
+
+/// A blueprint to take sizes from. Until its wheels are solved, the release's usual ones stand in.
+pub fn likely(blueprint: &Blueprint, plan: &Plan<'_>, catalog: &Catalog) -> Result<Blueprint> {
+    let mut likely = blueprint.clone();
+    let usual = plan.stack.and_then(|stack| stack.release.lock.as_ref()).filter(|_| blueprint.needs_solving());
+    if let Some((python, lock)) = likely.python.as_mut().zip(usual) {
+        python.wheels = catalog.lock(lock)?.files;
+    }
+    Ok(likely)
 }
 
 /// Fills in the wheels of a request that no lock covers: from the mirror's bundle, or by solving.

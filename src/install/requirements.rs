@@ -38,6 +38,9 @@ pub fn read(with: &[String], files: &[PathBuf], catalog: &Catalog) -> Result<Req
     let mut reader = Reader { catalog, found: Requirements::default(), files: Vec::new() };
     with.iter().try_for_each(|line| reader.requirement(line, "--with"))?;
     files.iter().try_for_each(|path| reader.file(path))?;
+    if !files.is_empty() && reader.found.packages.is_empty() && reader.found.spec.is_none() {
+        reader.found.warnings.push("the requirements name no package".to_owned());
+    }
     reader.found.packages.sort();
     reader.found.packages.dedup();
     Ok(reader.found)
@@ -98,10 +101,11 @@ impl Reader<'_> {
 
         // PyPI's `tf` is another project, so the short name does not count here.
         if let Some(framework) = self.catalog.framework(&name).filter(|framework| framework.short != name) {
-            let spec = self.found.spec.get_or_insert_with(|| framework.short.clone());
-            if !versions.is_empty() {
-                spec.push_str(if *spec == framework.short { "" } else { "," });
-                spec.push_str(versions);
+            if may_hold_on_linux(part(4)) {
+                let bounds = as_pip_reads(versions).ok_or_else(|| unreadable(&spaced, place))?;
+                let spec = self.found.spec.get_or_insert_with(|| framework.short.clone());
+                spec.push_str(if *spec == framework.short || bounds.is_empty() { "" } else { "," });
+                spec.push_str(&bounds);
             }
         } else if name == "pkg-resources" && versions == "==0.0.0" {
             self.found.warnings.push(format!("{place}: {name} is ignored; Debian's `pip freeze` listed it by mistake"));
@@ -113,6 +117,38 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+/// Rewrites pip's bounds as a SPEC's, in which `2.4` would stand for every 2.4.x and not for 2.4.0.
+fn as_pip_reads(bounds: &str) -> Option<String> {
+    let bound = |bound: &str| {
+        let (sign, version) = bound.split_at(bound.find(|c: char| c.is_ascii_digit())?);
+        // A pre-release or a post-release needs what its final release does.
+        let numbers = version.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.trim_end_matches('.');
+        let missing = if version.ends_with('*') || sign == "~=" {
+            0
+        } else {
+            2_usize.saturating_sub(numbers.matches('.').count())
+        };
+        let padding = if ["<", ">="].contains(&sign) { String::new() } else { ".0".repeat(missing) };
+        Some(format!("{}{numbers}{padding}", sign.replace("===", "==")))
+    };
+    Some(bounds.split_terminator(',').map(bound).collect::<Option<Vec<_>>>()?.join(","))
+}
+
+/// Judges a marker's tests of the platform. Any other test, such as of Python's version, may hold.
+fn may_hold_on_linux(marker: &str) -> bool {
+    const FACTS: [(&str, &str); 4] =
+        [("sys_platform", "linux"), ("platform_system", "Linux"), ("os_name", "posix"), ("platform_machine", "x86_64")];
+    let may_hold = |test: &str| {
+        let test = test.replace([';', ' ', '(', ')', '"', '\''], "");
+        FACTS.iter().all(|(name, fact)| match test.strip_prefix(name).and_then(|rest| rest.split_at_checked(2)) {
+            Some(("==", value)) => value == *fact,
+            Some(("!=", value)) => value != *fact,
+            _ => true,
+        })
+    };
+    marker.split(" or ").any(|tests| tests.split(" and ").all(may_hold))
 }
 
 fn without_comment(line: &str) -> &str {

@@ -17,6 +17,7 @@ use crate::version::Version;
 const LOCK: &str = "uv";
 /// The oldest glibc that conda-forge's Pythons run on.
 const OLDEST_GLIBC: [u32; 2] = [2, 17];
+const NO_SOLUTION: &str = "No solution found";
 const NO_BOUND: &str = "2999-01-01";
 
 /// A framework's wheel and what it needs, as they were soon after its release.
@@ -96,26 +97,44 @@ pub fn solve(packages: &Packages<'_>, problem: &Problem<'_>) -> Result<Vec<Artif
     file("requirements.in", wanted.collect())?;
     file("caps.txt", release.caps.clone())?;
     file("excludes.txt", other_builds.collect())?;
-    let attempt = |only_wheels: &[String]| -> Result<Result<Vec<Artifact>, String>> {
+    let attempt = |until: &str, only_wheels: &[String]| -> Result<Result<Vec<Artifact>, String>> {
         let mut command = compile(packages, &folder, &interpreter, platform)?;
         command.args(["--constraints", "caps.txt", "--excludes", "excludes.txt"]);
-        command.args(["--exclude-newer", &format!("{}T23:59:59Z", patch.until)]);
-        for (project, day) in later_bounds(problem, &packages.context.catalog.first_wheels) {
+        command.args(["--exclude-newer", &format!("{until}T23:59:59Z")]);
+        for (project, day) in later_bounds(with, until, &packages.context.catalog.first_wheels) {
             command.arg(format!("--exclude-newer-package={project}={day}T23:59:59Z"));
         }
         command.args(only_wheels.iter().map(|project| format!("--only-binary={project}")));
         scratch::run(&mut command)?.map_or_else(|complaints| Ok(Err(complaints)), |text| read_pylock(&text).map(Ok))
     };
 
+    let (mut until, mut solution) = (patch.until.clone(), attempt(&patch.until, &[])?);
+    if solution.as_ref().is_err_and(|complaints| complaints.contains(NO_SOLUTION)) {
+        // What fails on any day has another cause than the date, and this complaint names it.
+        attempt(NO_BOUND, &[])?.map_err(|complaints| unsolved(problem, &complaints, false))?;
+        // A pin that is newer than the release may need packages that are newer too.
+        let has_pin = with.iter().any(|line| requirements::pinned_project(line).is_some());
+        let mut later_days = year_ends_from(&patch.until).filter(|_| has_pin);
+        while let Some(day) = later_days.next().filter(|_| solution.is_err()) {
+            (solution, until) = (attempt(&day, &[])?, day);
+        }
+    }
+    let mut solution = solution.map_err(|complaints| unsolved(problem, &complaints, true))?;
+    if until != patch.until {
+        packages
+            .context
+            .ui
+            .warn(format!("your pins need packages newer than the release, so those up to {until} count"));
+    }
+
     // Users may have no compiler, so an older version with a wheel beats a newer one without.
-    let mut solution = attempt(&[])?.map_err(|complaints| unsolved(problem, &complaints))?;
     let (mut only_wheels, mut tried) = (Vec::new(), BTreeSet::new());
     while let Some(sdist) =
         solution.iter().find(|it| it.kind() != Some(ArchiveKind::Wheel) && !tried.contains(&it.package))
     {
         tried.insert(sdist.package.clone());
         only_wheels.push(sdist.package.clone());
-        match attempt(&only_wheels)? {
+        match attempt(&until, &only_wheels)? {
             Ok(better) => solution = better,
             Err(_) => _ = only_wheels.pop(),
         }
@@ -135,10 +154,20 @@ pub fn compile(packages: &Packages<'_>, folder: &Path, interpreter: &Path, glibc
 }
 
 /// Projects that may be newer than the release: those that had no wheel yet, and the user's exact pins.
-fn later_bounds<'a>(problem: &Problem<'_>, first_wheels: &'a BTreeMap<String, String>) -> BTreeMap<String, &'a str> {
-    let wheels = first_wheels.iter().filter(|(_, day)| **day > problem.patch.until);
-    let pins = problem.with.iter().filter_map(|line| requirements::pinned_project(line));
+fn later_bounds<'a>(
+    with: &[String],
+    until: &str,
+    first_wheels: &'a BTreeMap<String, String>,
+) -> BTreeMap<String, &'a str> {
+    let wheels = first_wheels.iter().filter(|(_, day)| day.as_str() > until);
+    let pins = with.iter().filter_map(|line| requirements::pinned_project(line));
     wheels.map(|(project, day)| (project.clone(), day.as_str())).chain(pins.map(|it| (it, NO_BOUND))).collect()
+}
+
+fn year_ends_from(day: &str) -> impl Iterator<Item = String> {
+    const YEARS: usize = 30;
+    let year = day.split('-').next().and_then(|year| year.parse::<u16>().ok());
+    year.into_iter().flat_map(|year| u32::from(year)..).take(YEARS).map(|year| format!("{year}-12-31"))
 }
 
 /// Addresses may hold passwords, so they go in variables, which `ps` does not show.
@@ -157,19 +186,26 @@ fn pass_settings(command: &mut Command, packages: &Packages<'_>, folder: &Path) 
     Ok(())
 }
 
-fn unsolved(problem: &Problem<'_>, complaints: &str) -> Error {
+fn unsolved(problem: &Problem<'_>, complaints: &str, is_for_the_date: bool) -> Error {
     let name = problem.framework.spec(&problem.release.version);
-    if !complaints.contains("No solution found") {
+    if !complaints.contains(NO_SOLUTION) {
         return Error::failed("solver-failed", format!("cannot solve the Python packages of {name}"))
             .detail(complaints)
             .hint("check the network and your package index, then try again");
     }
     // uv's own hints name options that cudaenv does not have.
     let reasons = complaints.split("hint:").next().unwrap_or(complaints).trim_end();
-    Error::new(Exit::NoFit, "no-solution", format!("no set of Python packages fits {name} and what you added"))
-        .detail(reasons)
-        .hint(format!("only versions published by {} count, unless you pin one with ==", problem.patch.until))
-        .hint("or install without it, then add it with `cudaenv run NAME -- pip install PACKAGE`")
+    let error =
+        Error::new(Exit::NoFit, "no-solution", format!("no set of Python packages fits {name} and what you added"));
+    let is_named = |cap: &&String| reasons.contains(cap.as_str());
+    let hint = match problem.release.caps.iter().find(is_named) {
+        _ if is_for_the_date => {
+            format!("only versions published by {} count, unless you pin one with ==", problem.patch.until)
+        }
+        Some(cap) => format!("{cap} is cudaenv's limit, because later versions break {name}; loosen your pin"),
+        None => "correct or loosen the requirement named above".to_owned(),
+    };
+    error.detail(reasons).hint(hint)
 }
 
 #[derive(Deserialize)]

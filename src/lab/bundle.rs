@@ -32,8 +32,14 @@ pub fn write(context: Context<'_>, sets: Vec<Blueprint>, output: &Path, replace:
     let packages = Packages::new(context, &staging);
     let sets = sets.into_iter().map(|set| blueprint::complete(&packages, set)).collect::<Result<Vec<_>>>()?;
     // A run that is cut short leaves this folder for the next to finish.
-    let folder = if is_tar { output.with_added_extension("parts") } else { output.to_owned() };
+    let folder = if is_tar { output.with_added_extension("cudaenv-unfinished") } else { output.to_owned() };
     fs_err::create_dir_all(&folder)?;
+    // Another run into the same folder would lose this one's sets, or this one its.
+    let guard = std::fs::File::open(&folder)?;
+    if matches!(guard.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+        context.ui.say(format!("Waiting for another cudaenv to finish with {}", output.display()));
+        guard.lock()?;
+    }
     let mut lock = match fs_err::read(folder.join(LOCK)) {
         Ok(bytes) if !is_tar => from_json(&bytes, &folder.join(LOCK))?,
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),

@@ -162,7 +162,7 @@ fn other_driver(refused: &Candidate<'_>, hosts: &[Host], catalog: &Catalog) -> O
     let retired = capabilities.filter_map(|it| catalog.architecture(it)?.retired).min_by_key(|it| it.last_branch);
     Some(match retired {
         Some(it) if need.major() >= it.dropped_in => {
-            format!("no driver would do: it needs {need}, and this card's last branch is {}", it.last_branch)
+            format!("no driver would do: it needs {need}, and the oldest card's last branch is {}", it.last_branch)
         }
         Some(it) => format!(
             "it fits with driver {need} or later, up to the {} branch; an administrator installs drivers",

@@ -202,7 +202,8 @@ impl Judge<'_> {
             // The highest need comes first, and those that it repeats add nothing.
             needs.sort_by(|a, b| b.0.cmp(&a.0));
             needs.dedup_by(|a, b| a.0 == b.0);
-            for (need, what) in needs.iter().filter(|(need, _)| need > have) {
+            // Someone who names only a branch, such as 470, may have its last release.
+            for (need, what) in needs.iter().filter(|(need, _)| need > have && !need.starts_with(have)) {
                 let reason = format!("{what} needs driver {need} or later, and the driver is {have}");
                 self.fail(FailureKind::Driver, Some(machine(host)), reason);
             }

@@ -36,7 +36,9 @@ pub fn best<'a>(request: &Request<'a>, hosts: &[Host], catalog: &'a Catalog) -> 
         if candidate.fits() {
             return Ok(candidate);
         }
-        if closest.as_ref().is_none_or(|closest| candidate.distance() < closest.distance()) {
+        // Where only the driver is wrong, the smallest upgrade is the nearest way out.
+        let rank = |it: &Candidate<'_>| (it.distance(), it.verdict.min_driver.clone().filter(|_| it.distance().0 == 0));
+        if closest.as_ref().is_none_or(|closest| rank(&candidate) < rank(closest)) {
             closest = Some(candidate);
         }
     }

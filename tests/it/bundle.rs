@@ -21,7 +21,7 @@ fn a_folder_or_a_tar_installs_offline() {
             sandbox.install(&format!("{name} --offline --mirror {output}")).ok();
             sandbox.assert_whole(name);
         }
-        assert!(!sandbox.path(&format!("{output}.parts")).exists());
+        assert!(!sandbox.path(&format!("{output}.cudaenv-unfinished")).exists());
     }
 }
 

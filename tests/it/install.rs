@@ -89,7 +89,7 @@ fn pip_is_held_to_the_framework_and_the_users_packages_stay_out() {
     let sandbox = installed();
     let constraints = read(&sandbox, "python/constraints.txt");
     let limits: Vec<&str> = constraints.lines().filter(|line| !line.starts_with('#')).collect();
-    assert_eq!(limits, ["demo-gpu==1.0.1", "demoflow==1.0.1", "numpy (<1.19,>=1.16)", "protobuf<3.21"]);
+    assert_eq!(limits, ["demo-gpu==1.0.1", "demoflow==1.0.1", "numpy (<1.19,>=1.16)", "protobuf<3.21", "demo-cpu<0"]);
     let path = sandbox.in_environment("demo-1.0", "python/constraints.txt");
     assert!(read(&sandbox, "python/pip.conf").contains(&format!("constraint = file://{}\n", path.display())));
     assert!(read(&sandbox, &format!("{SITE}/demoflow-1.0.1.dist-info/METADATA")).contains("Name: demoflow\n"));
@@ -182,6 +182,7 @@ fn bad_names_and_stores_are_clear_errors() {
     for name in ["../up", "a/b", ".hidden", "10.0", "a b", ""] {
         sandbox.install("demo-1.0").args(["--name", name]).exits(2).says("cannot name an environment");
     }
+    sandbox.install("demo-1.0 --name cuda-11.0").exits(2).says("misleading");
     sandbox.store = sandbox.write("a-file", "").join("store");
     sandbox.install("demo-1.0").exits(1).says("cannot write to the store").says("CUDAENV_HOME");
     sandbox.store = sandbox.path("a:b");

@@ -82,3 +82,24 @@ fn added_packages_are_solved_under_the_date_bound_and_travel_in_bundles() {
     assert!(sandbox.in_environment("demo-1.0", SITE).join("pandas.py").exists());
     assert_eq!(sandbox.cudaenv("list --json").ok().json()["environments"][1]["with"], json!(["pandas"]));
 }
+
+#[test]
+fn the_frameworks_line_is_read_as_pip_reads_it() {
+    let sandbox = Sandbox::new();
+    for (text, version) in [
+        ("tensorflow-gpu==2.0", "2.0.0"),
+        ("tensorflow==2.0.*", "2.0.4"),
+        ("tensorflow>2.4,<2.5", "2.4.4"),
+        ("tensorflow<=2.4", "2.4.0"),
+        ("tensorflow~=1.14", "1.15.5"),
+        ("tensorflow==2.15.0.post1", "2.15.0"),
+        ("tensorflow>=2.0.0rc1,<2.1", "2.0.4"),
+        ("tensorflow-cpu==2.4.1", "2.4.1"),
+        ("tensorflow==2.10.1; sys_platform=='win32'\ntensorflow==2.15.0 ; sys_platform != \"win32\"", "2.15.0"),
+    ] {
+        sandbox.write("r.txt", text);
+        let ran = planned(&sandbox, "-r r.txt --json").ok().never_says("  With");
+        assert_eq!(ran.json()["framework"]["version"], version, "{text}");
+        assert!(ran.json()["download_bytes"].as_u64().unwrap() > 900_000_000, "the wheels are not counted");
+    }
+}

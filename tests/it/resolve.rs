@@ -84,6 +84,14 @@ hint: no other release in the catalog fits either
 }
 
 #[test]
+fn a_driver_may_be_named_by_its_branch_and_the_smallest_upgrade_is_advised() {
+    assert_eq!(outline("tf-2.0 --gpu gtx1070 --driver 410"), "native 10.0 7.6");
+    refused("tf --gpu a100 --driver 440").says("it fits with driver 450.");
+    refused("tf-2.0 --gpu a100").says("cannot run on a100 (");
+    Sandbox::new().cudaenv("resolve tf --driver 12.2").exits(2).says("looks like a CUDA version");
+}
+
+#[test]
 fn known_misfits_are_refused() {
     refused("tf-2.4 --cuda 11.2 --platform linux-64").says("libcusolver.so.10");
     refused("tf-2.4 --gpu H100");

@@ -101,6 +101,8 @@ fn run_passes_on_codes_and_signals_and_has_codes_of_its_own() {
     let killed = sandbox.cudaenv("run demo-1.0 -- sh -c").arg("kill -TERM $$").status().unwrap();
     assert_eq!(std::os::unix::process::ExitStatusExt::signal(&killed), Some(15));
     assert_eq!(sandbox.cudaenv("run demo-1.0 -- python --json -q").ok().stdout, "stand-in python --json -q\n");
+    sandbox.cudaenv("run demo-1.0.1 -- true").ok();
+    sandbox.cudaenv("run demo-1.0.0 -- true").exits(125);
     sandbox.cudaenv("run absent -- true").exits(125);
     sandbox.cudaenv("run demo-1.0").exits(125);
     sandbox.cudaenv("run demo-1.0 -- ./manifests/demo.toml").exits(126);

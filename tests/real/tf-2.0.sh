@@ -46,10 +46,17 @@ step "pip cannot break TensorFlow, and ~/.local does not leak in"
 cudaenv run tf-2.0 -- pip install --quiet pandas
 cudaenv run tf-2.0 -- python -c 'import numpy, pandas; assert numpy.__version__ < "1.20"'
 exits 1 cudaenv run tf-2.0 -- pip install --quiet 'protobuf>=4' 2>/dev/null
+exits 1 cudaenv run tf-2.0 -- pip install --quiet tensorflow-cpu 2>/dev/null
 mkdir -p "$HOME/.local/lib/python3.7/site-packages/leak"
 cudaenv run tf-2.0 -- python -c 'import importlib.util; assert not importlib.util.find_spec("leak")'
 cudaenv run tf-2.0 -- python "$here/train.py"
 cudaenv verify tf-2.0
+
+step "An old project's pins install, though one is newer than its TensorFlow"
+printf 'tensorflow-gpu==2.0\nscikit-learn==0.23.2\n' >"$scratch/requirements.txt"
+simulated cudaenv install -r "$scratch/requirements.txt" --name project --yes
+cudaenv run project -- python -c 'import sklearn, tensorflow; assert tensorflow.__version__ == "2.0.0"'
+cudaenv run project -- python "$here/train.py"
 
 step "A bundle, with a package solved into it, installs where there is no network"
 simulated cudaenv bundle tf-2.0 --with pandas --output "$scratch/bundle.tar"

@@ -17,7 +17,7 @@ const MANIFEST: &str = r#"format = 1
 name = "demoflow"
 short = "demo"
 title = "DemoFlow"
-aliases = ["demo-gpu"]
+aliases = ["demo-gpu", "demo-cpu"]
 
 [[python]]
 version = "3.99.1"
