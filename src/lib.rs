@@ -5,6 +5,8 @@ pub mod activate;
 pub mod adopt;
 pub mod catalog;
 pub mod cli;
+pub mod diagnose;
+pub mod doctor;
 pub mod error;
 pub mod fetch;
 pub mod host;

@@ -34,18 +34,20 @@ pub fn cudnn(root: &Path) -> Option<Version> {
 
 /// The CUDA that a cuDNN was built with, which is the constant that `cudnnGetCudartVersion` returns.
 pub fn cuda_of_cudnn(root: &Path) -> Option<Version> {
+    libraries(root, "libcudnn").iter().find_map(|path| cuda_of_cudnn_file(path))
+}
+
+pub fn cuda_of_cudnn_file(path: &Path) -> Option<Version> {
     const LOAD_CONSTANT: u8 = 0xb8;
-    libraries(root, "libcudnn").iter().find_map(|path| {
-        let file = object::ReadCache::new(std::fs::File::open(path).ok()?);
-        let elf = object::File::parse(&file).ok()?;
-        let symbol = elf.dynamic_symbols().find(|it| it.is_definition() && it.name() == Ok("cudnnGetCudartVersion"))?;
-        let section = elf.section_by_index(symbol.section_index()?).ok()?;
-        let offset = section.file_range()?.0.checked_add(symbol.address().checked_sub(section.address())?)?;
-        let code = object::ReadRef::read_bytes_at(&file, offset, symbol.size().min(64)).ok()?;
-        let constants = code.array_windows().filter(|[opcode, ..]: &&[u8; 5]| *opcode == LOAD_CONSTANT);
-        let mut constants = constants.map(|[_, constant @ ..]| u32::from_le_bytes(*constant));
-        constants.find(|number| (6_000..100_000).contains(number) && number % 10 == 0).map(of_number)
-    })
+    let file = object::ReadCache::new(std::fs::File::open(path).ok()?);
+    let elf = object::File::parse(&file).ok()?;
+    let symbol = elf.dynamic_symbols().find(|it| it.is_definition() && it.name() == Ok("cudnnGetCudartVersion"))?;
+    let section = elf.section_by_index(symbol.section_index()?).ok()?;
+    let offset = section.file_range()?.0.checked_add(symbol.address().checked_sub(section.address())?)?;
+    let code = object::ReadRef::read_bytes_at(&file, offset, symbol.size().min(64)).ok()?;
+    let constants = code.array_windows().filter(|[opcode, ..]: &&[u8; 5]| *opcode == LOAD_CONSTANT);
+    let mut constants = constants.map(|[_, constant @ ..]| u32::from_le_bytes(*constant));
+    constants.find(|number| (6_000..100_000).contains(number) && number % 10 == 0).map(of_number)
 }
 
 /// 10010 is 10.1.
@@ -53,7 +55,7 @@ fn of_number(number: u32) -> Version {
     Version::new(&[number / 1000, number % 1000 / 10])
 }
 
-pub(super) fn libraries(root: &Path, start: &str) -> Vec<PathBuf> {
+pub fn libraries(root: &Path, start: &str) -> Vec<PathBuf> {
     let entries =
         LIBRARY_FOLDERS.iter().flat_map(|it| std::fs::read_dir(root.join(it)).into_iter().flatten().flatten());
     let named = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()));

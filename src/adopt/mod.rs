@@ -106,6 +106,12 @@ pub fn missing_libraries(toolkit: &Path) -> Vec<String> {
     stems.into_iter().filter(|stem| identify::libraries(toolkit, stem).is_empty()).collect()
 }
 
+/// Whether an install should keep this toolkit, such as an imported runfile, and add the cuDNN that it lacks.
+pub fn only_lacks_cudnn(existing: &Environment, wanted: &Blueprint) -> bool {
+    let Set { cuda, cudnn, .. } = &existing.receipt.blueprint.set;
+    cudnn.is_none() && cuda.series() == wanted.set.cuda.series()
+}
+
 /// Puts an installed or linked toolkit in the place of a plan's own, and its cuDNN too if that serves.
 pub fn build_on(base: &Environment, plan: &Plan<'_>, blueprint: &mut Blueprint, catalog: &Catalog) -> Result<()> {
     let theirs = &base.receipt.blueprint;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::App;
-use super::install::{LICENCE_NOTICE, refuse};
+use super::announce::{LICENCE_NOTICE, refuse};
 use super::options::{Machine, Wanted, Wishes};
 use crate::error::{Exit, Result};
 use crate::install::blueprint;

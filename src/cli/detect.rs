@@ -14,7 +14,7 @@ pub fn query_nvml(app: &App) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn describe(host: &Host) -> String {
+pub fn describe(host: &Host) -> String {
     let mut rows: Vec<[String; 2]> = host.gpus.iter().map(|it| ["GPU".to_owned(), gpu(it)]).collect();
     if rows.is_empty() {
         rows.push(["GPU".to_owned(), "no NVIDIA GPU found".to_owned()]);

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::App;
-use super::install::LICENCE_NOTICE;
+use super::announce::LICENCE_NOTICE;
 use crate::adopt::import::{self, Imported, Part};
 use crate::error::{Error, Exit, Result};
 use crate::install::{self, Order};

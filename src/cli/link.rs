@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::App;
-use super::install::{LICENCE_NOTICE, sizes};
+use super::announce::{LICENCE_NOTICE, sizes};
 use super::options::Machine;
 use crate::adopt::{self, Found};
 use crate::error::{Error, Exit, Result};

@@ -1,9 +1,12 @@
 //! The command line. Each command has a file, which parses, calls and prints.
 
+mod announce;
 mod bundle;
 mod completions;
 mod current;
 mod detect;
+mod diagnose;
+mod doctor;
 mod env;
 mod gc;
 mod import;
@@ -94,7 +97,11 @@ enum Command {
     Link(link::Args),
     /// Take in a runfile or cuDNN archive that you downloaded from NVIDIA
     Import(import::Args),
-    /// Find changed and missing files in an environment
+    /// Name the root cause in a log
+    Diagnose(diagnose::Args),
+    /// Examine this machine and shell
+    Doctor(doctor::Args),
+    /// Check an environment, from its files up to a computation on the GPU
     Verify(verify::Args),
     /// Delete an environment
     Remove(remove::Args),
@@ -178,6 +185,8 @@ impl App {
             Command::Complete(line) => completions::complete(self, &line),
             Command::Link(args) => link::run(self, &args),
             Command::Import(args) => import::run(self, &args),
+            Command::Diagnose(args) => diagnose::run(self, &args),
+            Command::Doctor(args) => doctor::run(self, &args),
             Command::Verify(args) => verify::run(self, &args),
             Command::Remove(args) => remove::run(self, &args),
             Command::Gc => gc::run(self),

@@ -2,8 +2,9 @@ use serde::Serialize;
 
 use super::App;
 use crate::error::{Exit, Result};
+use crate::fetch::Sources;
 use crate::text;
-use crate::verify::{Finding, Report, files};
+use crate::verify::{self, Finding, Report, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,6 +13,9 @@ pub struct Args {
     /// Restore changed and missing files, and keep the packages that you added
     #[arg(long)]
     repair: bool,
+    /// Check the files, and run nothing
+    #[arg(long)]
+    files_only: bool,
 }
 
 #[derive(Serialize)]
@@ -31,21 +35,30 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         app.ui.say(format!("Restored {}", text::count(repaired.len(), "file")));
         damage = files::check(&environment)?;
     }
-    let verified = Verified { name: environment.name.to_string(), report: damage.report(&environment), repaired };
+    let mut report = damage.report(&environment);
+    if !args.files_only {
+        verify::climb(app.context(&store, &app.catalog()?, &Sources::default()), &environment, &mut report)?;
+    }
+    let verified = Verified { name: environment.name.to_string(), report, repaired };
     app.ui.report(&verified, || describe(&verified))?;
     Ok(if verified.report.findings.is_empty() { Exit::Done } else { Exit::Problems })
 }
 
 fn describe(Verified { name, report, .. }: &Verified) -> String {
-    let verdict = if report.findings.is_empty() { "is intact" } else { "is damaged" };
-    let mut lines = vec![format!("{name} {verdict}")];
-    lines.extend(report.steps.iter().map(|step| format!("  {}", step.detail)));
-    lines.extend(report.findings.iter().map(|it| finding("problem", it)));
-    lines.extend(report.harmless.iter().map(|it| finding("harmless", it)));
-    lines.join("\n")
+    let verdict = if report.findings.is_empty() { "has no problem that could be found here" } else { "has problems" };
+    format!("{name} {verdict}\n{}", describe_report(report))
 }
 
-fn finding(label: &str, finding: &Finding) -> String {
+pub fn describe_report(report: &Report) -> String {
+    let steps: Vec<_> =
+        report.steps.iter().map(|it| [format!("  {}", it.id), it.status.to_string(), it.detail.clone()]).collect();
+    let mut parts = Vec::from_iter((!steps.is_empty()).then(|| text::table(&steps)));
+    parts.extend(report.findings.iter().map(|it| describe_finding("problem", it)));
+    parts.extend(report.harmless.iter().map(|it| describe_finding("harmless", it)));
+    parts.join("\n\n")
+}
+
+pub fn describe_finding(label: &str, finding: &Finding) -> String {
     const EVIDENCE_SHOWN: usize = 10;
     let mut lines = vec![format!("{label}: {}", finding.cause)];
     lines.extend(finding.evidence.iter().take(EVIDENCE_SHOWN).map(|it| format!("  {it}")));

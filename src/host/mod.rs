@@ -1,8 +1,8 @@
 //! What a machine is: its GPUs, driver and system. `detect --json` saves one as a host file.
 
-mod kernel;
+pub mod kernel;
 pub mod nvml;
-mod probe;
+pub mod probe;
 mod smi;
 mod system;
 

@@ -19,7 +19,11 @@ pub enum Outcome {
 }
 
 /// Runs `command`, collecting both of its output streams as one.
-pub fn run(mut command: Command) -> io::Result<Outcome> {
+pub fn run(command: Command) -> io::Result<Outcome> {
+    run_for(command, PATIENCE)
+}
+
+pub fn run_for(mut command: Command, patience: Duration) -> io::Result<Outcome> {
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
     let mut child = command.spawn()?;
@@ -34,7 +38,7 @@ pub fn run(mut command: Command) -> io::Result<Outcome> {
         let output = String::from_utf8_lossy(&output).into_owned();
         _ = sender.send(read.and(child.wait()).map(|status| Outcome::Exited(status, output)));
     });
-    receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+    receiver.recv_timeout(patience).unwrap_or_else(|_| {
         _ = kill_process_group(group, Signal::KILL);
         Ok(Outcome::Hung)
     })

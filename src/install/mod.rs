@@ -8,6 +8,7 @@ pub mod gcc;
 pub mod layout;
 mod packages;
 mod pip;
+pub mod pylock;
 pub mod requirements;
 pub mod scratch;
 mod sdist;
@@ -28,6 +29,7 @@ use crate::lab::bundle;
 use crate::process::Process;
 use crate::store::{Blueprint, Environment, Inventory, Name, Receipt, Staging, Store, usage};
 use crate::ui::Ui;
+use crate::version::Version;
 
 /// What every step that fetches or builds needs.
 #[derive(Clone, Copy)]
@@ -76,8 +78,16 @@ impl Order {
         self
     }
 
-    /// The environment that already fills this order. Fails if its name holds another set.
+    /// The environment that already fills this order. Fails if its name holds another set, or promises one.
     pub fn filled_by(&self, store: &Store) -> Result<Option<Environment>> {
+        let (cuda, named) = (self.blueprint.set.cuda.series(), self.name.as_str().strip_prefix("cuda-"));
+        if named.and_then(|it| it.parse::<Version>().ok()).is_some_and(|named| named.series() != cuda) {
+            return Err(Error::bad_input(
+                "bad-name",
+                format!("{} would be a misleading name for CUDA {cuda}", self.name),
+            )
+            .hint("choose another --name"));
+        }
         if self.replace {
             return Ok(None);
         }

@@ -6,7 +6,7 @@ use crate::support::{Run, Sandbox};
 
 fn version(sandbox: &Sandbox) -> Option<String> {
     // Any command that misses an environment first finishes what a killed one left undone.
-    let verified = sandbox.cudaenv("verify work").run();
+    let verified = sandbox.cudaenv("verify work --files-only").run();
     assert!(matches!(verified.code, Some(0 | 2)), "{verified:#?}");
     let module = std::fs::read_to_string(sandbox.in_environment("work", SITE).join("demo/__init__.py")).ok();
     assert_eq!(module.is_some(), verified.code == Some(0));

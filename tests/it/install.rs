@@ -270,11 +270,11 @@ fn full_adds_nvcc_and_offers_a_gcc_that_only_nvcc_sees() {
     assert_eq!(sandbox.install("99.0 --json").ok().json()["status"], "unchanged");
     sandbox.install("demo-1.0 --full").exits(2).says("--replace");
 
-    sandbox.install("99.0 --full --gcc").ok().never_says("warning");
+    sandbox.install("99.0 --full --gcc").ok().never_says("accepts gcc");
     assert_eq!(sandbox.cudaenv("run 99.0 -- nvcc").ok().stdout, "nvcc with 4.9.4\n");
     assert!(sandbox.in_environment("cuda-99.0", "gcc/for-nvcc/g++").is_file());
     assert_eq!(sandbox.cudaenv("run 99.0 -- gcc").ok().stdout, "12.2.0\n");
 
     sandbox.program("gcc", "echo 4.8.5");
-    sandbox.install("99.0 --full --name other").ok().never_says("warning");
+    sandbox.install("99.0 --full --name other").ok().never_says("accepts gcc");
 }

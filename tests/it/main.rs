@@ -10,6 +10,8 @@ mod bzip2;
 mod concurrency;
 mod crashes;
 mod detect;
+mod diagnose;
+mod doctor;
 mod downloads;
 mod every_shell;
 mod install;

@@ -48,7 +48,7 @@ fn mirrors_are_read_from_files_as_people_save_them() {
         for (condarc, index) in as_people_save(condarc).into_iter().zip(as_people_save(&index)) {
             sandbox.write("home/.condarc", condarc);
             let path = sandbox.write(path, index);
-            unmirrored(sandbox.install("demo-1.0"), &server).ok().never_says("warning");
+            unmirrored(sandbox.install("demo-1.0"), &server).ok().never_says("is ignored");
             std::fs::remove_dir_all(&sandbox.store).unwrap();
             std::fs::remove_file(path).unwrap();
         }

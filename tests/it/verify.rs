@@ -36,12 +36,12 @@ fn damage_is_found_and_repaired_and_the_users_packages_stay() {
     fs::remove_file(path("python/bin/python")).unwrap();
     let mine = sandbox.write(&format!("store/envs/demo-1.0/{SITE}/pandas/__init__.py"), "mine");
 
-    let findings = &sandbox.cudaenv("verify demo-1.0 --json").exits(4).json()["findings"];
+    let findings = &sandbox.cudaenv("verify demo-1.0 --files-only --json").exits(4).json()["findings"];
     assert_eq!(findings[0]["evidence"], json!(["cuda/nvvm/libdevice/libdevice.10.bc", "python/bin/python"]));
     assert_eq!((&findings[1]["id"], &findings[1]["evidence"]), (&json!("files-changed"), &json!([MODULE])));
     assert_eq!(findings[1]["fix"], json!(["cudaenv verify demo-1.0 --repair"]));
 
-    sandbox.cudaenv("verify demo-1.0 --repair").ok().says("Restored 3 files");
+    sandbox.cudaenv("verify demo-1.0 --files-only --repair").ok().says("Restored 3 files");
     assert_eq!(fs::read_to_string(path(MODULE)).unwrap(), "VERSION = '1.0.1'\n");
     assert!(mine.exists() && path("python/bin/python").exists());
 }
@@ -55,7 +55,7 @@ fn a_package_that_the_user_replaced_is_harmless_and_is_left_alone() {
     sandbox.write(&format!("store/envs/demo-1.0/{SITE}/demo_gpu-1.0.2.dist-info/INSTALLER"), "pip\n");
     fs::remove_file(sandbox.in_environment("demo-1.0", "activate")).unwrap();
 
-    let report = sandbox.cudaenv("verify demo-1.0 --repair --json").ok().json();
+    let report = sandbox.cudaenv("verify demo-1.0 --files-only --repair --json").ok().json();
     assert_eq!((&report["repaired"], &report["harmless"][0]["evidence"]), (&json!(["activate"]), &json!(["demo-gpu"])));
 }
 
@@ -63,6 +63,6 @@ fn a_package_that_the_user_replaced_is_harmless_and_is_left_alone() {
 fn a_lost_inventory_is_made_again() {
     let sandbox = installed();
     fs::write(sandbox.in_environment("demo-1.0", "inventory.json"), "").unwrap();
-    sandbox.cudaenv("verify demo-1.0").exits(4).says("list of installed files is damaged");
-    sandbox.cudaenv("verify demo-1.0 --repair").ok();
+    sandbox.cudaenv("verify demo-1.0 --files-only").exits(4).says("list of installed files is damaged");
+    sandbox.cudaenv("verify demo-1.0 --files-only --repair").ok();
 }

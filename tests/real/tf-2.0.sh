@@ -11,7 +11,7 @@ step() { printf '\n== %s\n' "$1"; }
 mkdir "$scratch/bin" "$scratch/home"
 cp "${1:?give the path of the cudaenv binary}" "$scratch/bin/cudaenv"
 "$here/../fake-gpu/build.sh" "$scratch/driver"
-for program in dirname env grep mkdir realpath rm ssh unshare; do ln -s "$(command -v "$program")" "$scratch/bin/"; done
+for program in cp dirname env grep mkdir realpath rm ssh unshare; do ln -s "$(command -v "$program")" "$scratch/bin/"; done
 export PATH=$scratch/bin HOME=$scratch/home CUDAENV_HOME="$scratch/the store"
 unset XDG_DATA_HOME XDG_CONFIG_HOME LD_LIBRARY_PATH
 simulated() { env LD_LIBRARY_PATH="$scratch/driver/lib" "$@"; }
@@ -51,6 +51,30 @@ mkdir -p "$HOME/.local/lib/python3.7/site-packages/leak"
 cudaenv run tf-2.0 -- python -c 'import importlib.util; assert not importlib.util.find_spec("leak")'
 cudaenv run tf-2.0 -- python "$here/train.py"
 cudaenv verify tf-2.0
+
+step "verify and doctor name each planted fault"
+names() { # The cause that a command must report first.
+    local report
+    report=$("${@:2}" --json || true)
+    grep -m1 '"id"' <<<"${report#*\"findings\"}" | grep "\"$1\""
+}
+environment=$CUDAENV_HOME/envs/tf-2.0
+# The computation's own code, on the CPU, since the simulated driver runs no kernels.
+cudaenv run tf-2.0 -- python "$here/../../src/verify/probe.py" compute /cpu:0
+simulated cudaenv run tf-2.0 -- cudaenv doctor
+names no-visible-device simulated CUDA_VISIBLE_DEVICES= cudaenv verify tf-2.0
+names no-visible-device simulated CUDA_VISIBLE_DEVICES= cudaenv doctor
+mkdir "$scratch/other"
+cp "$scratch/driver/lib/libcuda.so.1" "$scratch/other/libcudnn.so.7"
+for command in verify doctor; do
+    names library-shadowed cudaenv run tf-2.0 -- env LD_LIBRARY_PATH="$scratch/other:$environment/cuda/lib64" cudaenv "$command"
+done
+rm "$environment/cuda/lib64/libcublas.so.10.0"
+names files-missing cudaenv verify tf-2.0
+names missing-library simulated cudaenv run tf-2.0 -- cudaenv doctor
+cudaenv verify tf-2.0 --repair
+PIP_CONFIG_FILE=/dev/null cudaenv run tf-2.0 -- pip install --quiet 'protobuf>=4'
+names python-dependency cudaenv verify tf-2.0
 
 step "An old project's pins install, though one is newer than its TensorFlow"
 printf 'tensorflow-gpu==2.0\nscikit-learn==0.23.2\n' >"$scratch/requirements.txt"

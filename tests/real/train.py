@@ -28,7 +28,7 @@ def check(name, stack, shape):
         model.save(path)
         reloaded = tf.keras.models.load_model(path, compile=False)
     np.testing.assert_allclose(reloaded.predict(inputs, verbose=0), model.predict(inputs, verbose=0), atol=1e-5)
-    print("TensorFlow {}: trained, saved and reloaded {}".format(tf.__version__, name))
+    print(f"TensorFlow {tf.__version__}: trained, saved and reloaded {name}")
 
 
 check("a convolutional model", [layers.Conv2D(2, 3), layers.Flatten()], (6, 6, 1))

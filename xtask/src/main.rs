@@ -22,6 +22,8 @@ enum Job {
     Docs,
     /// Time cudaenv beside pixi, and beside micromamba with uv
     Bench(bench::Args),
+    /// Time `diagnose` on logs of 1 GB
+    BenchLogs,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -29,6 +31,7 @@ fn main() -> anyhow::Result<()> {
         Job::Catalog(args) => catalog::run(&args),
         Job::Sweep(args) => sweep::run(&args),
         Job::Bench(args) => bench::run(&args),
+        Job::BenchLogs => bench::logs::run(),
         Job::Docs => compatibility::write(&manifests::load()?),
     }
 }

@@ -90,7 +90,7 @@ impl Sandbox {
 
     #[track_caller]
     pub fn assert_whole(&self, name: &str) {
-        self.cudaenv(&format!("verify {name}")).ok();
+        self.cudaenv(&format!("verify {name} --files-only")).ok();
     }
 
     #[track_caller]

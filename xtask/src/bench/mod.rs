@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: cudaenv beside pixi, and beside micromamba with uv. `docs/performance.md` gives the method.
 
 mod floor;
+pub mod logs;
 mod measure;
 mod server;
 mod tools;
@@ -31,6 +32,9 @@ pub struct Args {
     /// How many times each tool makes each install
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=20))]
     rounds: u8,
+    /// Leave out the warm and quick rows
+    #[arg(long)]
+    cold_only: bool,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -43,7 +47,6 @@ pub fn run(args: &Args) -> Result<()> {
         "cores: {}\n\n| Work | cudaenv | pixi | micromamba + uv | Ratio |\n| --- | --- | --- | --- | --- |",
         cudaenv::parallel::cores()
     );
-    let mut remarks = Vec::new();
     for (index, spec) in args.specs.iter().enumerate() {
         let (name, artifacts) = files_of(spec, &catalog)?;
         let scratch = product::scratch()?;
@@ -52,19 +55,19 @@ pub fn run(args: &Args) -> Result<()> {
         let server = Server::start(&artifacts)?;
         let setup = Setup::prepare(&binary, scratch.path(), &name, &artifacts, &server.url)?;
 
-        let ours = cold(&setup, args.rounds, index == 0)?;
+        let has_more_rows = index == 0 && !args.cold_only;
+        let ours = cold(&setup, args.rounds, has_more_rows)?;
         let peak = ours.iter().map(|sample| sample.peak_bytes).max().unwrap_or(0);
         let cpu = median(ours.iter().map(|sample| sample.cpu));
         let (peak, floor) = (cudaenv::text::size(peak), floor::seconds(&artifacts)?);
-        remarks.push(format!("{name}: peak memory {peak}, {cpu:.1} s of CPU, floor {floor:.1} s"));
-        if index == 0 {
-            remarks.push(warm(&setup, args.rounds)?);
+        eprintln!("{name}: peak memory {peak}, {cpu:.1} s of CPU, floor {floor:.1} s");
+        if has_more_rows {
+            eprintln!("{}", warm(&setup, args.rounds)?);
             row("Print the activation script", QUICK_ROUNDS, |tool, _| Sample::of(setup.print_activation(tool)))?;
             row("`run ... true`", QUICK_ROUNDS, |tool, _| Sample::of(setup.run_true(tool)))?;
-            remarks.extend(alone(&setup)?);
+            eprintln!("{}", alone(&setup)?.join("\n"));
         }
     }
-    println!("\n{}", remarks.join("\n"));
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow};
 use cudaenv::catalog::{Artifact, Sha256, Source};
 use cudaenv::fetch::index;
-use cudaenv::install::{scratch, uv};
+use cudaenv::install::{pylock, scratch, uv};
 use cudaenv::version::Version;
 use serde::Deserialize;
 
@@ -22,7 +22,7 @@ pub fn solve(
     fs_err::write(folder.join("requirements.in"), requirements.join("\n"))?;
     let interpreter = scratch::prefix(packages, base, None)?.join(format!("python{}", python.series()));
     let mut command = uv::compile(packages, &folder, &interpreter, "2_28")?;
-    Ok(uv::read_pylock(&scratch::run(&mut command)?.map_err(|complaints| anyhow!(complaints))?)?)
+    Ok(pylock::read(&scratch::run(&mut command)?.map_err(|complaints| anyhow!(complaints))?)?)
 }
 
 /// A wheel of a final release, for CPython.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use cudaenv::catalog::{Artifact, Build, Checked, CudnnRule, Lock, Patch, Platform, Python, Release};
-use cudaenv::install::uv;
+use cudaenv::install::{pylock, uv};
 use cudaenv::version::Version;
 use jiff::SignedDuration;
 
@@ -43,7 +43,8 @@ fn release(shop: &Workshop<'_>, recipe: &TensorFlow, pythons: &[Python], wheels:
     let python = locked(newest).context("no locked Python suits it")?;
     let (series, found) = (newest.version.series(), shop.inspect(&newest.artifact)?);
 
-    let glibc = newest.platforms.split('.').filter_map(uv::glibc_minor).min().map(|minor| Version::new(&[2, minor]));
+    let glibc =
+        newest.platforms.split('.').filter_map(pylock::glibc_minor).min().map(|minor| Version::new(&[2, minor]));
     let glibc = glibc.max(inspect::glibc(std::slice::from_ref(&found)));
     let mut builds = BTreeMap::from([(Platform::Linux64, build(&linux, &found, glibc)?)]);
     let windows = on(|tag| tag == "win_amd64");

@@ -1,0 +1,127 @@
+//! Which copy of each CUDA library the loader would take, and whether those copies belong together.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+
+use crate::adopt::{identify, import};
+use crate::error::Result;
+use crate::process::Process;
+use crate::verify::{Finding, Report, loader};
+
+/// The names that frameworks load: `libcudnn.so.7` and `libcublas.so.10.0`, and not `libcudnn.so.7.6.5`.
+static LOADED_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"^lib(cu(blas|blasLt|dart|dnn|fft|pti|rand|solver|sparse)|nvJitLink)\.so\.[0-9]+(\.[0-9])?$";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+const SYSTEM_FOLDERS: [&str; 4] = ["usr/local/cuda/lib64", "usr/local/lib", "usr/lib/x86_64-linux-gnu", "usr/lib64"];
+
+#[derive(Serialize)]
+pub struct Choice {
+    pub name: String,
+    pub path: PathBuf,
+    /// Different files of the same name that the loader passes over.
+    pub shadows: Vec<PathBuf>,
+}
+
+pub fn check(process: &Process, report: &mut Report) -> Result<Vec<Choice>> {
+    let on_path = process.paths("LD_LIBRARY_PATH");
+    let stubs = on_path.iter().filter(|folder| folder.ends_with("stubs")).map(|folder| folder.display().to_string());
+    let stubs = Finding::new(
+        "library-shadowed",
+        "stub libraries, which are only for linking, are on the library path",
+        stubs.collect(),
+    );
+    let mut findings = vec![stubs.fix("take that folder out of LD_LIBRARY_PATH")];
+
+    let choices = choices(process, &on_path)?;
+    let describe = |it: &Choice| {
+        format!("{} hides {}", it.path.display(), crate::text::listing(it.shadows.iter().map(|it| it.display())))
+    };
+    // Hiding a copy is what a library path is for, unless it is the copy in the toolkit that the user chose.
+    let chosen = process.path("CUDA_HOME");
+    let is_wrong =
+        |it: &&Choice| chosen.as_ref().is_some_and(|home| it.shadows.iter().any(|hidden| hidden.starts_with(home)));
+    let (wrong, other): (Vec<&Choice>, Vec<&Choice>) =
+        choices.iter().filter(|it| !it.shadows.is_empty()).partition(is_wrong);
+    let shadowed = Finding::new(
+        "library-shadowed",
+        "other copies are loaded in place of those in CUDA_HOME",
+        wrong.into_iter().map(describe).collect(),
+    );
+    findings.push(shadowed.fix("take their folder out of LD_LIBRARY_PATH, or put the toolkit's lib64 first"));
+    let hidden =
+        Finding::new("library-copies", "some libraries hide other copies", other.into_iter().map(describe).collect());
+    report.harmless.extend((!hidden.evidence.is_empty()).then_some(hidden));
+
+    findings.extend(cudnn_for_another_cuda(&choices));
+    findings.extend(cupti_out_of_reach(&choices));
+    report.findings.extend(findings.into_iter().filter(|finding| !finding.evidence.is_empty()));
+    Ok(choices)
+}
+
+fn choices(process: &Process, on_path: &[PathBuf]) -> Result<Vec<Choice>> {
+    let folders: Vec<PathBuf> =
+        on_path.iter().cloned().chain(SYSTEM_FOLDERS.map(|it| process.system_root().join(it))).collect();
+    let entries = folders.iter().flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
+    let names: BTreeSet<String> =
+        entries.filter_map(|it| it.file_name().into_string().ok()).filter(|it| LOADED_NAME.is_match(it)).collect();
+    let identity = |path: &Path| path.metadata().ok().map(|it| (it.len(), it.modified().ok()));
+    let mut choices = Vec::new();
+    // One at a time, since the loader lists a file once however many of its names are asked for.
+    for name in names {
+        let Some(path) = loader::trace(std::slice::from_ref(&name), &process.variables)?.found.remove(&name) else {
+            continue;
+        };
+        let others = folders
+            .iter()
+            .map(|folder| folder.join(&name))
+            .filter(|it| it.is_file() && identity(it) != identity(&path));
+        choices.push(Choice { shadows: others.collect(), name, path });
+    }
+    Ok(choices)
+}
+
+fn named<'a>(choices: &'a [Choice], start: &'a str) -> impl Iterator<Item = &'a Choice> {
+    choices.iter().filter(move |choice| choice.name.starts_with(start))
+}
+
+fn toolkit_of(choice: &Choice) -> Option<&Path> {
+    choice.path.ancestors().skip(2).take(3).find(|root| identify::cuda(root).is_some())
+}
+
+fn cudnn_for_another_cuda(choices: &[Choice]) -> Option<Finding> {
+    let cudas: BTreeSet<_> = named(choices, "libcudart.").filter_map(|it| identify::cuda(toolkit_of(it)?)).collect();
+    let misfit = |choice: &Choice| {
+        let built_for = identify::cuda_of_cudnn_file(&choice.path)?;
+        // Its name tells only the major version, so the looser rule of later minors is assumed.
+        let major = choice.name.strip_prefix("libcudnn.so.")?.split('.').next()?.parse().ok()?;
+        let suits = |cuda| import::suits(&crate::version::Version::new(&[major, 1]), &built_for, cuda);
+        (!cudas.is_empty() && !cudas.iter().any(suits))
+            .then(|| format!("{} is built for CUDA {built_for}", choice.path.display()))
+    };
+    let mut evidence: Vec<String> = named(choices, "libcudnn.").filter_map(misfit).collect();
+    evidence.dedup();
+    let cuda = cudas.last()?.series();
+    let finding = Finding::new(
+        "cudnn-mismatch",
+        format!("cuDNN is built for another CUDA than the {cuda} that is on the path"),
+        evidence,
+    );
+    Some(finding.fix(format!("take the cuDNN built for CUDA {cuda}, or both together: cudaenv install cuda-{cuda}")))
+}
+
+fn cupti_out_of_reach(choices: &[Choice]) -> Option<Finding> {
+    let toolkit =
+        named(choices, "libcudart.").find_map(toolkit_of).filter(|_| named(choices, "libcupti.").next().is_none())?;
+    let folder = Some(toolkit.join("extras/CUPTI/lib64")).filter(|folder| folder.is_dir())?;
+    let finding = Finding::new(
+        "cupti-missing",
+        "the profiler's CUPTI library is not on the library path",
+        vec![format!("it is in {}", folder.display())],
+    );
+    Some(finding.fix("add that folder to LD_LIBRARY_PATH, or let `cudaenv link` on the toolkit do it"))
+}

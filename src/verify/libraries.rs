@@ -1,0 +1,61 @@
+//! Whether every GPU library comes from the environment itself, and so is the version that was installed.
+
+use super::{Finding, Report, Status, loader};
+use crate::adopt::identify;
+use crate::error::Result;
+use crate::process::Variables;
+use crate::store::Environment;
+use crate::text;
+
+pub fn check(environment: &Environment, variables: &Variables, report: &mut Report) -> Result<()> {
+    let (name, lib64) = (&environment.name, environment.path.join(Environment::TOOLKIT).join("lib64"));
+    let wanted = wanted(environment);
+    let trace = loader::trace(&wanted, variables)?;
+    let is_foreign = |library: &&String| {
+        trace
+            .found
+            .get(*library)
+            .is_some_and(|found| found.canonicalize().ok() != lib64.join(library).canonicalize().ok())
+    };
+    let foreign =
+        wanted.iter().filter(is_foreign).map(|library| format!("{library} is {}", trace.found[library].display()));
+    let findings = [
+        Finding::new(
+            "missing-library",
+            "libraries cannot be loaded",
+            [trace.missing.clone(), trace.complaints.clone()].concat(),
+        )
+        .fix(format!("cudaenv verify {name} --repair"))
+        .fix("if one is the system's, such as libz or libstdc++, install or update that"),
+        Finding::new(
+            "library-shadowed",
+            "other copies of libraries are loaded in place of this environment's",
+            foreign.collect(),
+        )
+        .fix(format!("take their folder out of LD_LIBRARY_PATH, or put ours first again: cudaenv use {name}")),
+    ];
+    let findings: Vec<Finding> = findings.into_iter().filter(|finding| !finding.evidence.is_empty()).collect();
+    let status = if findings.is_empty() { Status::Passed } else { Status::Failed };
+    report.step("libraries", status, format!("asked the loader for {}", text::listing(&wanted)));
+    report.findings.extend(findings);
+    Ok(())
+}
+
+/// A framework loads cuDNN's parts and CUPTI only when it first uses them, so listing a GPU would not miss them.
+fn wanted(environment: &Environment) -> Vec<String> {
+    let (blueprint, toolkit) = (&environment.receipt.blueprint, environment.path.join(Environment::TOOLKIT));
+    let names = |start| {
+        identify::libraries(&toolkit, start).into_iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))
+    };
+    let cudnn = blueprint.set.cudnn.as_ref().map(|version| format!(".so.{}", version.major()));
+    let parts = names("libcudnn").filter(|name| cudnn.as_ref().is_some_and(|ending| name.ends_with(ending)));
+    // A linked toolkit has no list of its own.
+    let shortest = ["libcudart.so.", "libcublas.so.", "libcupti.so."]
+        .into_iter()
+        .filter_map(|start| names(start).min_by_key(String::len));
+    let mut wanted: Vec<String> =
+        blueprint.libraries.iter().chain(&blueprint.cupti).cloned().chain(parts).chain(shortest).collect();
+    wanted.sort();
+    wanted.dedup();
+    wanted
+}

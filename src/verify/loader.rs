@@ -1,0 +1,47 @@
+//! Asks the system's loader which file it would take for each library. None of their code runs.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::host::probe::{self, Outcome};
+use crate::process::Variables;
+
+/// A network disk that has gone away blocks whoever searches it.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Default)]
+pub struct Trace {
+    /// The libraries asked for, and all that they need.
+    pub found: BTreeMap<String, PathBuf>,
+    pub missing: Vec<String>,
+    /// Whatever else it objected to, such as a symbol version.
+    pub complaints: Vec<String>,
+}
+
+pub fn trace(libraries: &[String], variables: &Variables) -> Result<Trace> {
+    // With these set, any program lists its libraries in place of running, as under `ldd`.
+    let mut command = Command::new(std::env::current_exe()?);
+    command.env_clear().envs(variables).env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_PRELOAD", libraries.join(":"));
+    let Outcome::Exited(_, output) = probe::run_for(command, PATIENCE)? else {
+        return Err(Error::failed("loader-hung", "the library loader did not answer")
+            .hint("check the folders in LD_LIBRARY_PATH"));
+    };
+    let mut trace = Trace::default();
+    for line in output.lines() {
+        match line.strip_prefix('\t').map(|entry| entry.split_once(" => ")) {
+            Some(Some((name, "not found"))) => trace.missing.push(name.to_owned()),
+            Some(Some((name, rest))) => {
+                trace.found.insert(name.to_owned(), rest.rsplit_once(" (").map_or(rest, |(path, _)| path).into());
+            }
+            None if !line.contains("cannot open shared object file") => trace.complaints.push(line.to_owned()),
+            _ => {}
+        }
+    }
+    trace.missing.extend(libraries.iter().filter(|name| !trace.found.contains_key(*name)).cloned());
+    trace.missing.sort();
+    trace.missing.dedup();
+    Ok(trace)
+}

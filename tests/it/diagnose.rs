@@ -1,0 +1,150 @@
+//! `diagnose`, on the logs in `tests/cases/`.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::{Run, Sandbox, as_people_save, in_tests, noise};
+
+fn diagnosed(sandbox: &Sandbox, log: impl AsRef<[u8]>) -> Value {
+    let ran = sandbox.cudaenv("diagnose --json").arg(sandbox.write("log", log)).run();
+    let report = ran.json();
+    assert_eq!(ran.code, Some(if report["findings"][0].is_null() { 0 } else { 4 }));
+    report
+}
+
+fn root_cause(report: &Value) -> &str {
+    report["findings"][0]["id"].as_str().unwrap_or("none")
+}
+
+/// Each log, with its accepted causes and a text that the answer must mention.
+fn cases() -> Vec<[String; 4]> {
+    let table = fs::read_to_string(in_tests("cases/logs.tsv")).unwrap();
+    let rows =
+        table.lines().filter(|line| !line.starts_with('#')).skip(1).map(|line| line.split('\t').collect::<Vec<_>>());
+    let log = |name| fs::read_to_string(in_tests("cases/logs").join(name)).unwrap();
+    rows.map(|row| [row[0].to_owned(), log(row[0]), row[1].to_owned(), row[2].to_lowercase()]).collect()
+}
+
+fn wrapped(log: &str, width: usize) -> String {
+    let rows = |line: &str| {
+        line.chars().collect::<Vec<_>>().chunks(width).map(|row| String::from_iter(row) + "\n").collect::<String>()
+    };
+    log.lines().map(rows).collect()
+}
+
+#[test]
+fn each_case_gets_its_cause_and_its_cure() {
+    let sandbox = Sandbox::new();
+    for [name, log, causes, mention] in cases() {
+        let report = diagnosed(&sandbox, log);
+        assert!(causes.split('|').any(|cause| cause == root_cause(&report)), "{name}: {report:#}");
+        let first = &report["findings"][0];
+        assert!(format!("{} {}", first["cause"], first["fix"]).to_lowercase().contains(&mention), "{name}: {report:#}");
+    }
+}
+
+#[test]
+fn so_it_does_however_the_log_was_saved() {
+    let catalog = cudaenv::catalog::Catalog::built_in().unwrap();
+    let answer = |bytes: &[u8]| {
+        let findings = cudaenv::diagnose::diagnose(bytes, &catalog).unwrap().findings;
+        findings.into_iter().next().map(|first| (first.id, first.cause, first.fix))
+    };
+    for [name, log, ..] in cases() {
+        let each_line = |text: &str, before: &str, after: &str| {
+            text.lines().map(|it| format!("{before}{it}{after}\n")).collect::<String>()
+        };
+        let mut forms = as_people_save(&log).split_off(2);
+        forms.extend(
+            [
+                wrapped(&log, 61),
+                each_line(&wrapped(&log, 80), " 3: ", ""),
+                each_line(&log, "[rank0]: ", ""),
+                each_line(&log, "[I 12:00:01.123 NotebookApp] ", ""),
+                each_line(&log.replace("Error", "\x1b[0;31mError\x1b[0m"), "\x1b[1m", "\x1b[0m"),
+                format!("Hi all, my thesis is due on Friday.\n\n```\n{}```\nAny ideas?", each_line(&log, "> ", "")),
+            ]
+            .map(String::into_bytes),
+        );
+        // Only the message that is itself Chinese cannot be matched in GBK, and that log has another sign.
+        forms.push(encoding_rs::GBK.encode(&format!("训练开始\n{log}")).0.into_owned());
+        let expected = answer(log.as_bytes());
+        for (index, form) in forms.iter().enumerate() {
+            assert_eq!(answer(form), expected, "{name}, in form {index}");
+        }
+    }
+}
+
+#[test]
+fn symptoms_stand_under_their_cause_and_harmless_lines_are_named() {
+    let sandbox = Sandbox::new();
+    let report = diagnosed(&sandbox, fs::read(in_tests("cases/logs/tf20-win-cublas100-blas-gemm.log")).unwrap());
+    let (findings, evidence) =
+        (report["findings"].as_array().unwrap(), report["findings"][0]["evidence"].as_array().unwrap());
+    assert!(findings.len() == 1 && evidence[0].as_str().unwrap().starts_with("line 4: "), "{report:#}");
+    assert!(evidence.last().unwrap().as_str().unwrap().contains("Blas GEMM launch failed"));
+    assert_eq!(report["harmless"][0]["id"], "cpu-features");
+}
+
+#[test]
+fn a_bare_symptom_gets_ranked_candidates_and_a_check_for_each() {
+    let report = diagnosed(&Sandbox::new(), "UnknownError: Failed to get convolution algorithm.");
+    assert_eq!((root_cause(&report), &report["undecided"]), ("out-of-memory", &true.into()));
+    assert!(
+        report["findings"].as_array().unwrap().iter().all(|it| it["fix"][0].as_str().unwrap().starts_with("to tell: "))
+    );
+}
+
+#[test]
+fn other_programs_wordings_of_the_same_causes_are_known() {
+    let sandbox = Sandbox::new();
+    for (message, cause) in [
+        ("nvrtc: error: invalid value for --gpu-architecture (-arch)", "gpu-too-new"),
+        ("OSError: [WinError 126] Error loading a DLL", "msvc-runtime-missing"),
+        ("UnknownError: JIT compilation failed. [Op:Pow]", "libdevice-missing"),
+        ("tensorflow==2.10 has no wheels with a matching Python ABI tag", "python-version"),
+    ] {
+        assert_eq!(root_cause(&diagnosed(&sandbox, message)), cause);
+    }
+}
+
+#[test]
+fn what_it_does_not_know_is_never_healthy() {
+    let sandbox = Sandbox::new();
+    let healthy = fs::read_to_string(in_tests("cases/logs/healthy-tf218-register-factory.log")).unwrap();
+    let after_healthy = [
+        "Traceback (most recent call last):\nKeyError: 'x'",
+        "2020-01-01 00:00:00: E tensorflow/new.cc:1] odd",
+        "KeyError: 'x'",
+    ];
+    for log in after_healthy
+        .map(|error| format!("{healthy}{error}").into_bytes())
+        .into_iter()
+        .chain([Vec::new(), noise(1, 100_000)])
+    {
+        assert_eq!(root_cause(&diagnosed(&sandbox, log)), "unknown");
+    }
+    sandbox.cudaenv("diagnose absent.log").exits(2).says("absent.log");
+    sandbox.cudaenv("diagnose home").exits(2);
+}
+
+#[test]
+fn a_message_is_found_across_the_edge_of_a_chunk_and_in_an_endless_line() {
+    let (sandbox, message) = (Sandbox::new(), "Could not load dynamic library 'libcublas.so.10.0'");
+    for filler in ["........\n", "........."] {
+        for short_by in [5, 45, 500] {
+            let mut log = filler.repeat(120_000);
+            log.replace_range((1 << 20) - short_by.., message);
+            assert!(diagnosed(&sandbox, log)["findings"][0]["cause"].as_str().unwrap().ends_with("CUDA 10.0"));
+        }
+    }
+}
+
+#[test]
+fn control_characters_are_never_echoed() {
+    let sandbox = Sandbox::new();
+    let log = sandbox.write("log", "\x1b]0;title\x07\x1b[2J CUDA_ERROR_LAUNCH_TIMEOUT \u{9b}\x08\r\n");
+    let ran = sandbox.cudaenv("diagnose -").stdin(fs::File::open(log).unwrap()).exits(4).says("watchdog");
+    assert!(!ran.stdout.contains(|c: char| c.is_control() && c != '\n'));
+}
