@@ -8,6 +8,7 @@ use aho_corasick::AhoCorasick;
 use super::knowledge::{Kind, Knowledge, Pattern};
 use super::squeeze::{self, Window};
 use crate::error::Result;
+use crate::parallel;
 
 /// No message reaches further than this from its anchor, on either side.
 const REACH: usize = 400;
@@ -28,6 +29,7 @@ pub struct Sighting {
 struct Scanner {
     patterns: Vec<Pattern>,
     automaton: AhoCorasick,
+    threads: usize,
     window: Window,
     /// Anchors that start before here have been dealt with.
     searched: usize,
@@ -39,8 +41,15 @@ struct Scanner {
 pub fn scan(log: impl Read, knowledge: &'static Knowledge) -> Result<Vec<Sighting>> {
     let (patterns, automaton) = knowledge.patterns();
     let variants = vec![Vec::new(); patterns.len()];
-    let mut scanner =
-        Scanner { patterns, automaton, window: Window::default(), searched: 0, variants, sightings: Vec::new() };
+    let mut scanner = Scanner {
+        patterns,
+        automaton,
+        threads: parallel::cores(),
+        window: Window::default(),
+        searched: 0,
+        variants,
+        sightings: Vec::new(),
+    };
     squeeze::each_chunk(log, |chunk| scanner.take(chunk, false))?;
     scanner.take(&[], true);
     Ok(scanner.sightings)
@@ -51,8 +60,7 @@ impl Scanner {
         self.window.push(chunk, is_last);
         let (from, text) = (self.searched, &self.window.text);
         let until = if is_last { text.len() } else { text.len().saturating_sub(REACH).max(from) };
-        let hits = self.automaton.find_overlapping_iter(&text[from..]);
-        let hits: Vec<(usize, usize)> = hits.map(|hit| (from + hit.start(), hit.pattern().as_usize())).collect();
+        let hits = self.anchors_from(from);
         for (index, &(at, pattern)) in hits.iter().enumerate().filter(|(_, (at, _))| *at < until) {
             let kind = |pattern: usize| self.patterns[pattern].sign.kind;
             let mut following = hits[index..].iter().take_while(|(later, _)| *later < at + LEVEL_REACH);
@@ -61,6 +69,19 @@ impl Scanner {
             }
         }
         self.searched = until - self.window.forget_before(until.saturating_sub(REACH));
+    }
+
+    /// The place and pattern of each anchor. The automaton waits on memory at every byte, so threads share the text.
+    fn anchors_from(&self, from: usize) -> Vec<(usize, usize)> {
+        const PART_BYTES: usize = 1 << 17;
+        let text = &self.window.text;
+        let starts: Vec<usize> = (from..text.len()).step_by(PART_BYTES).collect();
+        let search = |&start: &usize| {
+            let hits = self.automaton.find_overlapping_iter(&text[start..text.len().min(start + PART_BYTES + REACH)]);
+            let own = hits.filter(|hit| hit.start() < PART_BYTES);
+            Ok(own.map(|hit| (start + hit.start(), hit.pattern().as_usize())).collect::<Vec<_>>())
+        };
+        parallel::try_map(&starts, self.threads, search).unwrap_or_default().concat()
     }
 
     /// Records a sighting if the whole pattern matches around its anchor, and says something new.

@@ -86,6 +86,10 @@ pub fn likely(blueprint: &Blueprint, plan: &Plan<'_>, catalog: &Catalog) -> Resu
     let usual = plan.stack.and_then(|stack| stack.release.lock.as_ref()).filter(|_| blueprint.needs_solving());
     if let Some((python, lock)) = likely.python.as_mut().zip(usual) {
         python.wheels = catalog.lock(lock)?.files;
+        // Another patch or Python has other files, so those that the store holds save nothing.
+        if plan.stack.is_some_and(|stack| stack.lock().is_none()) {
+            python.wheels.iter_mut().for_each(|wheel| wheel.sha256.0 = [0; 32]);
+        }
     }
     Ok(likely)
 }
