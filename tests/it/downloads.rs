@@ -51,7 +51,16 @@ fn a_cut_download_resumes_in_the_same_run() {
 fn a_killed_or_interrupted_download_resumes_in_the_next_run() {
     for signal in [rustix::process::Signal::KILL, rustix::process::Signal::INT] {
         let scene = Scene::with([Fault::Stall(70_000)]);
-        let (mut child, partial) = (scene.install().start(), scene.partial());
+        let mut install = scene.install();
+        // Tests that run in the background inherit an ignored SIGINT, which a terminal's job does not.
+        let heed_interrupts = || {
+            // SAFETY: `signal` may be called between fork and exec.
+            unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+            Ok(())
+        };
+        // SAFETY: the closure allocates nothing and takes no lock.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(&mut install, heed_interrupts) };
+        let (mut child, partial) = (install.start(), scene.partial());
         wait_until("the bytes are saved", || partial.metadata().is_ok_and(|it| it.len() == 70_000));
         rustix::process::kill_process(rustix::process::Pid::from_child(&child), signal).unwrap();
         assert!(!child.wait().unwrap().success());
