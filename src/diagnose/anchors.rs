@@ -1,33 +1,59 @@
 //! Finds many fixed texts at once.
 //!
-//! An automaton waits for its last state at every byte, and slows as it outgrows the cache. Here each place in the text
-//! is looked up by a hash of its first bytes, and no look-up depends on another.
+//! An automaton waits for its last state at every byte, and slows as it outgrows the cache. Here the few bytes at every
+//! second place are looked up by their hash, and no look-up depends on another. Each anchor is filed under two such
+//! keys, one at an even offset and one at an odd, so exactly one of them is met wherever it stands.
 
-/// How many bytes are hashed, so no anchor may be shorter.
-pub const KEY_BYTES: usize = 5;
+use std::collections::HashMap;
+
+type Key = [u8; 4];
+const STRIDE: usize = 2;
+/// How many keys a block holds.
+const STEPS: usize = 16;
+type Block = [u8; (STEPS - 1) * STRIDE + size_of::<Key>()];
 const SLOT_BITS: u32 = 16;
+const BUCKETS: usize = 1 << 12;
 
 pub struct Anchors {
-    /// For each hash, an index into `buckets`. Most lead to the first, which is empty.
-    slots: Box<[u16; 1 << SLOT_BITS]>,
-    buckets: Vec<Vec<Anchor>>,
+    /// For each hash, whether any key has it.
+    is_filled: Box<[bool; 1 << SLOT_BITS]>,
+    /// By the hash's last bits.
+    buckets: Box<[Vec<Anchor>; BUCKETS]>,
 }
 
 struct Anchor {
     index: usize,
-    text: Vec<u8>,
+    /// Where its key stands in `text`.
+    offset: usize,
+    /// The ends of `text`, which rule most places out without a call.
+    head: Key,
+    tail: Key,
+    text: Box<[u8]>,
 }
 
 impl Anchors {
-    pub fn new<'a>(texts: impl Iterator<Item = &'a [u8]>) -> Self {
-        let mut anchors = Self { slots: Box::new([0; 1 << SLOT_BITS]), buckets: vec![Vec::new()] };
-        for (index, text) in texts.enumerate() {
-            let bucket = &mut anchors.slots[slot(padded(text))];
-            if *bucket == 0 {
-                *bucket = u16::try_from(anchors.buckets.len()).expect("the anchors are few");
-                anchors.buckets.push(Vec::new());
+    /// Each text needs five bytes, to hold both of its keys.
+    pub fn new(texts: &[&[u8]]) -> Self {
+        let mut uses = HashMap::<&Key, usize>::new();
+        for key in texts.iter().flat_map(|text| text.array_windows()) {
+            *uses.entry(key).or_default() += 1;
+        }
+        let mut anchors = Self { is_filled: Box::new([false; _]), buckets: Box::new([const { Vec::new() }; _]) };
+        for (index, text) in texts.iter().enumerate() {
+            let (&head, &tail) = text.first_chunk().zip(text.last_chunk()).expect("a test files every anchor");
+            for first in 0..STRIDE {
+                // What is rare among the anchors is rare in logs.
+                let keys = text.array_windows().enumerate().skip(first).step_by(STRIDE);
+                let (offset, key) = keys.min_by_key(|(_, key)| uses[key]).expect("a test files every anchor");
+                anchors.is_filled[slot(*key)] = true;
+                anchors.buckets[slot(*key) % BUCKETS].push(Anchor {
+                    index,
+                    offset,
+                    head,
+                    tail,
+                    text: Box::from(*text),
+                });
             }
-            anchors.buckets[usize::from(*bucket)].push(Anchor { index, text: text.to_vec() });
         }
         anchors
     }
@@ -35,38 +61,48 @@ impl Anchors {
     /// The place and index of each anchor from `from` on, overlapping ones included, ordered by place and then index.
     pub fn find(&self, text: &[u8], from: usize) -> Vec<(usize, usize)> {
         let mut hits = Vec::new();
-        let mut compare = |at: usize, bucket: u16| {
-            for Anchor { index, text: anchor } in &self.buckets[usize::from(bucket)] {
-                // Anchors in a bucket start alike, so the last byte rules most out.
-                if text.get(at + anchor.len() - 1) == anchor.last() && text[at..].starts_with(anchor) {
-                    hits.push((at, *index));
+        let mut last = [0; _];
+        for start in (from..text.len()).step_by(STEPS * STRIDE) {
+            let rest = &text[start..];
+            let block = rest.first_chunk().unwrap_or_else(|| {
+                last[..rest.len()].copy_from_slice(rest);
+                &last
+            });
+            // A whole block is looked up before any of it is compared, since most have nothing to compare.
+            let mut filled = (0..STEPS)
+                .fold(0_u32, |bits, step| bits * 2 + u32::from(self.is_filled[slot_at(block, STEPS - 1 - step)]));
+            while filled != 0 {
+                let step = filled.trailing_zeros() as usize;
+                filled &= filled - 1;
+                for anchor in &self.buckets[slot_at(block, step) % BUCKETS] {
+                    let at = (start + step * STRIDE).checked_sub(anchor.offset);
+                    if let Some(at) =
+                        at.filter(|&at| at >= from && text.get(at..).is_some_and(|rest| anchor.starts(rest)))
+                    {
+                        // Keys stand at different offsets, so a hit may belong before the last few.
+                        let later = hits.iter().rev().take_while(|hit| **hit > (at, anchor.index)).count();
+                        hits.insert(hits.len() - later, (at, anchor.index));
+                    }
                 }
             }
-        };
-        let (mut at, mut rest) = (from, &text[from..]);
-        let filled = |word: &[u8; 8]| self.slots[slot(*word)] != 0;
-        while let Some(skipped) = rest.array_windows().position(filled) {
-            at += skipped;
-            compare(at, self.slots[slot(padded(&text[at..]))]);
-            at += 1;
-            rest = &text[at..];
-        }
-        // The last few places have less than a word after them.
-        for at in at.max(text.len().saturating_sub(7))..text.len() {
-            compare(at, self.slots[slot(padded(&text[at..]))]);
         }
         hits
     }
 }
 
-fn padded(text: &[u8]) -> [u8; 8] {
-    text.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)))
+impl Anchor {
+    fn starts(&self, text: &[u8]) -> bool {
+        let tail = text.get(..self.text.len()).and_then(<[u8]>::last_chunk);
+        (text.first_chunk(), tail) == (Some(&self.head), Some(&self.tail)) && text.starts_with(&self.text)
+    }
 }
 
-fn slot(word: [u8; 8]) -> usize {
-    // Shifting the multiplier drops the bytes after the key.
-    const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15 << (64 - 8 * KEY_BYTES);
-    (u64::from_le_bytes(word).wrapping_mul(MULTIPLIER) >> (64 - SLOT_BITS)) as usize
+fn slot_at(block: &Block, step: usize) -> usize {
+    slot(std::array::from_fn(|at| block[step * STRIDE + at]))
+}
+
+fn slot(key: Key) -> usize {
+    (u32::from_le_bytes(key).wrapping_mul(0x9e37_79b1) >> (32 - SLOT_BITS)) as usize
 }
 
 #[cfg(test)]
@@ -76,13 +112,15 @@ mod tests {
     proptest::proptest! {
         #[test]
         fn it_finds_what_a_plain_search_finds(
-            texts in proptest::collection::vec("[ab]{5,9}", 0..20),
-            text in "[ab]{2,60}",
+            // Zero is also what the last block is padded with.
+            texts in proptest::collection::vec("[a\0]{5,9}", 0..20),
+            text in "[a\0]{2,300}",
             from in 0..3_usize,
         ) {
             let pairs = (from..text.len()).flat_map(|at| (0..texts.len()).map(move |index| (at, index)));
             let expected: Vec<_> = pairs.filter(|&(at, index)| text[at..].starts_with(&texts[index])).collect();
-            assert_eq!(Anchors::new(texts.iter().map(String::as_bytes)).find(text.as_bytes(), from), expected);
+            let texts: Vec<_> = texts.iter().map(String::as_bytes).collect();
+            assert_eq!(Anchors::new(&texts).find(text.as_bytes(), from), expected);
         }
     }
 }

@@ -106,7 +106,7 @@ impl Knowledge {
             signs.flat_map(|(rank, sign)| sign.texts.iter().map(move |it| Pattern::new(rank, sign, it))).collect();
         // A sign must be met before those that it covers, even where they start together.
         patterns.sort_by_key(|pattern| !pattern.sign.covers());
-        let anchors = Anchors::new(patterns.iter().map(|pattern| pattern.anchor.as_bytes()));
+        let anchors = Anchors::new(&Vec::from_iter(patterns.iter().map(|pattern| pattern.anchor.as_bytes())));
         (patterns, anchors)
     }
 }
@@ -158,13 +158,12 @@ fn placeholder(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::diagnose::anchors::KEY_BYTES;
 
     #[test]
     fn every_pattern_compiles_and_every_id_names_a_cause() {
         let knowledge = Knowledge::built_in();
         for pattern in knowledge.patterns().0 {
-            assert!(pattern.anchor.len() >= KEY_BYTES && pattern.regex().captures_len() > 0, "{}", pattern.source);
+            assert!(pattern.regex().captures_len() > 0, "{}", pattern.source);
         }
         let of_signs = knowledge.sign.iter().flat_map(|sign| sign.candidates.iter().chain([&sign.id]));
         let ids = of_signs

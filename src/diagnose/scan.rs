@@ -5,11 +5,9 @@ use std::io::Read;
 
 use super::anchors::Anchors;
 use super::knowledge::{Kind, Knowledge, Pattern, Sign};
-use super::squeeze::{self, Window};
+use super::page::{self, Page, REACH};
 use crate::error::Result;
 
-/// No message reaches further than this from its anchor, on either side.
-const REACH: usize = 400;
 /// A log level and the source file after it take no more bytes than this.
 const LEVEL_REACH: usize = 200;
 const VARIANTS_KEPT: usize = 32;
@@ -33,10 +31,7 @@ impl Sighting {
 struct Scanner {
     patterns: Vec<Pattern>,
     anchors: Anchors,
-    window: Window,
-    /// Anchors that start before here have been dealt with.
-    searched: usize,
-    /// Where the last sign that covers others ends.
+    /// Where in the whole log's text the last sign that covers others ends.
     covered: usize,
     /// For each pattern, the different texts that it has matched.
     variants: Vec<Vec<Vec<u8>>>,
@@ -46,50 +41,36 @@ struct Scanner {
 pub fn scan(log: impl Read, knowledge: &'static Knowledge) -> Result<Vec<Sighting>> {
     let (patterns, anchors) = knowledge.patterns();
     let variants = vec![Vec::new(); patterns.len()];
-    let mut scanner = Scanner {
-        patterns,
-        anchors,
-        window: Window::default(),
-        searched: 0,
-        covered: 0,
-        variants,
-        sightings: Vec::new(),
-    };
-    squeeze::each_chunk(log, |chunk| scanner.take(chunk, false))?;
-    scanner.take(&[], true);
+    let mut scanner = Scanner { patterns, anchors, covered: 0, variants, sightings: Vec::new() };
+    page::each_page(log, |page| scanner.search(page))?;
     Ok(scanner.sightings)
 }
 
 impl Scanner {
-    fn take(&mut self, chunk: &[u8], is_last: bool) {
-        self.window.push(chunk, is_last);
-        let (from, text) = (self.searched, &self.window.text);
-        let until = if is_last { text.len() } else { text.len().saturating_sub(REACH).max(from) };
-        let hits = self.anchors.find(text, from);
-        for (index, &(at, pattern)) in hits.iter().enumerate().filter(|(_, (at, _))| *at < until) {
+    fn search(&mut self, page: &Page) {
+        let hits = self.anchors.find(&page.text, page.own.start);
+        for (index, &(at, pattern)) in hits.iter().enumerate().filter(|(_, (at, _))| *at < page.own.end) {
             let sign = self.patterns[pattern].sign;
-            let is_covered = at < self.covered && sign.kind != Kind::Fact && !sign.covers();
-            if is_covered || sign.kind == Kind::Level && self.leads_to_harmless(at, &hits[index..]) {
+            let is_covered = page.origin + at < self.covered && sign.kind != Kind::Fact && !sign.covers();
+            if is_covered || sign.kind == Kind::Level && self.leads_to_harmless(page, at, &hits[index..]) {
                 continue;
             }
-            if let Some(end) = self.confirm(at, pattern).filter(|_| sign.covers()) {
-                self.covered = self.covered.max(end);
+            if let Some(end) = self.confirm(page, at, pattern).filter(|_| sign.covers()) {
+                self.covered = self.covered.max(page.origin + end);
             }
         }
-        let moved = self.window.forget_before(until.saturating_sub(REACH));
-        (self.searched, self.covered) = (until - moved, self.covered.saturating_sub(moved));
     }
 
     /// Whether a log level's own message is harmless. Each message's header ends with a bracket.
-    fn leads_to_harmless(&self, level: usize, hits: &[(usize, usize)]) -> bool {
+    fn leads_to_harmless(&self, page: &Page, level: usize, hits: &[(usize, usize)]) -> bool {
         let mut near = hits.iter().take_while(|(at, _)| *at < level + LEVEL_REACH);
         let harmless = near.find(|(_, pattern)| self.patterns[*pattern].sign.kind == Kind::Harmless);
-        harmless.is_some_and(|&(at, _)| memchr::memchr_iter(b']', &self.window.text[level..at]).count() == 1)
+        harmless.is_some_and(|&(at, _)| memchr::memchr_iter(b']', &page.text[level..at]).count() == 1)
     }
 
     /// Where the whole pattern ends, if it matches around its anchor. A match that says something new is recorded.
-    fn confirm(&mut self, at: usize, index: usize) -> Option<usize> {
-        let (pattern, variants, text) = (&self.patterns[index], &mut self.variants[index], &self.window.text);
+    fn confirm(&mut self, page: &Page, at: usize, index: usize) -> Option<usize> {
+        let (pattern, variants, text) = (&self.patterns[index], &mut self.variants[index], &page.text);
         // Most of a long log repeats itself, and a comparison is much cheaper than a search.
         if let Some(known) = variants.iter().find(|known| !pattern.has_lead && text[at..].starts_with(known)) {
             return Some(at + known.len());
@@ -122,7 +103,7 @@ impl Scanner {
             rank: pattern.rank,
             sign,
             values: pattern.regex().capture_names().flatten().filter_map(value).chain(flag).collect(),
-            evidence: self.window.quote(start + whole.start()..start + whole.end()),
+            evidence: page.quote(start + whole.start()..start + whole.end()),
         });
         end
     }

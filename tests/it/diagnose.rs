@@ -190,6 +190,13 @@ fn a_message_is_found_across_the_edge_of_a_chunk_and_in_an_endless_line() {
 }
 
 #[test]
+fn blank_lines_inside_a_message_hide_nothing_and_are_counted() {
+    let gap = "\r\n".repeat(100_000);
+    let report = diagnosed(&Sandbox::new(), format!("Start{gap}CUDA_ERROR_{gap}LAUNCH_TIMEOUT{gap}"));
+    assert_eq!(report["findings"][0]["evidence"][0], "line 100001: CUDA_ERROR_ LAUNCH_TIMEOUT");
+}
+
+#[test]
 fn control_characters_are_never_echoed() {
     let sandbox = Sandbox::new();
     let log = sandbox.write("log", "\x1b]0;title\x07\x1b[2J CUDA_ERROR_LAUNCH_TIMEOUT \u{9b}\x08\r\n");
