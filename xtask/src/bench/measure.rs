@@ -16,6 +16,10 @@ pub struct Sample {
 impl Sample {
     /// Runs commands one after the other.
     pub fn of(commands: impl IntoIterator<Item = Command>) -> Result<Self> {
+        Self::exiting_with(0, commands)
+    }
+
+    pub fn exiting_with(code: i32, commands: impl IntoIterator<Item = Command>) -> Result<Self> {
         let mut sample = Self::default();
         for mut command in commands {
             let log = tempfile::NamedTempFile::new()?;
@@ -29,7 +33,11 @@ impl Sample {
                 (status, usage)
             };
             sample.wall += start.elapsed().as_secs_f64();
-            ensure!(status == 0, "{command:?} failed:\n{}", fs_err::read_to_string(log.path())?);
+            ensure!(
+                status == libc::W_EXITCODE(code, 0),
+                "{command:?} failed:\n{}",
+                fs_err::read_to_string(log.path())?
+            );
             sample.cpu += cpu_seconds(&usage);
             sample.peak_bytes = sample.peak_bytes.max(usage.ru_maxrss as u64 * 1024);
         }
