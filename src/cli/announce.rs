@@ -3,8 +3,8 @@
 use super::App;
 use crate::activate::{Activation, Shell};
 use crate::catalog::{ArchiveKind, Catalog, Toolkit};
-use crate::error::Exit;
-use crate::install::{Estimate, gcc};
+use crate::error::{Exit, Result};
+use crate::install::{Estimate, Order, gcc};
 use crate::resolve::Resolution;
 use crate::store::{Blueprint, Environment, Name};
 use crate::text;
@@ -71,6 +71,16 @@ pub fn plan(app: &App, resolution: &Resolution<'_>, blueprint: &Blueprint, estim
         app.ui.note("unpacking NVIDIA's archives was tested on stand-ins, and not tried on NVIDIA's own files");
     }
     app.ui.say(LICENCE_NOTICE);
+}
+
+pub fn ask_to_install(app: &App, order: &Order, replaces: bool, estimate: Estimate) -> Result<()> {
+    let verb = if replaces { "Replace" } else { "Install" };
+    // The plan was not shown, so the question holds what it takes to answer.
+    let summary = app.ui.is_quiet().then(|| {
+        let [download, _] = sizes(&order.blueprint, estimate);
+        format!(" ({}; downloads {download})", order.blueprint.set)
+    });
+    app.ui.confirm(&format!("{verb} {}{}?", order.name, summary.unwrap_or_default()))
 }
 
 /// The quick step of `verify`. The install stands either way, since it may be meant for another machine.

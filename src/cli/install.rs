@@ -56,7 +56,9 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     wishes.cuda = wishes.cuda.or(base.as_ref().map(|base| base.receipt.blueprint.set.cuda.series()));
     let Wanted { mut resolution, mut extras } = wishes.resolve(app, args.spec.as_deref(), &hosts, &catalog)?;
     if let Some((base, cuda)) = base.as_ref().zip(wishes.cuda.as_ref()) {
-        resolution.reword_hints(&format!("--cuda {cuda}"), &format!("--toolkit {}", base.name));
+        // No release that brings its own CUDA takes --toolkit, so a command that is offered keeps --cuda.
+        let lead = if resolution.plan.stack.is_some_and(|it| it.release.own.is_some()) { "without " } else { "" };
+        resolution.reword_hints(&format!("{lead}--cuda {cuda}"), &format!("{lead}--toolkit {}", base.name));
     }
     if let Some(exit) = announce::refuse(app, &resolution, args.force) {
         return Ok(exit);
@@ -96,8 +98,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
                 return finish("planned", None);
             }
             if !args.yes {
-                let replaces = store.has_environment(&order.name);
-                app.ui.confirm(&format!("{} {}?", if replaces { "Replace" } else { "Install" }, order.name))?;
+                announce::ask_to_install(app, &order, store.has_environment(&order.name), estimate)?;
             }
             install::install(app.context(&store, &catalog, &sources), &order)?
         }

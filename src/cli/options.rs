@@ -137,13 +137,18 @@ impl Wishes {
         let (chosen, platform) = (typed.as_ref().and_then(|it| it.framework), &hosts[0].platform);
         let added = requirements::read(&self.with, &self.requirements, chosen, platform, catalog)?;
         added.warnings.iter().for_each(|warning| app.ui.warn(warning));
+        let named_cuda = spec.and_then(resolve::spec::cuda_in_extras).or(added.cuda);
         let spec = match (typed, parse(added.spec.as_deref())?) {
             (Some(typed), Some(pinned)) => both(typed, pinned, catalog)?,
             (Some(spec), None) | (None, Some(spec)) => spec,
             (None, None) => self.pick(app, hosts, catalog)?,
         };
         let extras = Extras { with: added.packages, full: self.full, gcc: self.gcc };
-        Ok(Wanted { resolution: resolve::resolve(&self.request(spec), hosts, catalog)?, extras })
+        let mut resolution = resolve::resolve(&self.request(spec), hosts, catalog)?;
+        let cuda = resolution.plan.toolkit.version.series();
+        let other = named_cuda.filter(|major| *major != cuda.major());
+        resolution.warnings.extend(other.map(|it| format!("the extra names CUDA {it}, but this set has CUDA {cuda}")));
+        Ok(Wanted { resolution, extras })
     }
 
     fn request<'a>(&self, spec: Spec<'a>) -> Request<'a> {

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use crate::catalog::{Catalog, Framework, Platform, project_name};
 use crate::error::{Error, Result};
+use crate::resolve::spec::cuda_in_extras;
 use crate::text;
 
 const MAX_FILES: usize = 100;
@@ -25,6 +26,8 @@ static VARIANT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\+c[up][0-9a-z.]
 pub struct Requirements {
     /// The framework and its range, written as a SPEC.
     pub spec: Option<String>,
+    /// The CUDA major version that the framework's extras ask for.
+    pub cuda: Option<u32>,
     /// The others, each in one spelling, sorted.
     pub packages: Vec<String>,
     pub warnings: Vec<String>,
@@ -88,6 +91,7 @@ impl<'a> Reader<'a> {
         found.packages.extend(others.into_iter().map(|(_, line, _)| line));
         let elsewhere = |line: &str| format!("{line} is not on PyPI, so PyPI's build of that version is taken");
         found.warnings.extend(own.iter().filter(|it| VARIANT.is_match(&it.1)).map(|it| elsewhere(&it.1)));
+        found.cuda = own.iter().filter(|it| it.2.is_some()).find_map(|it| cuda_in_extras(&it.1));
         let bounds: Vec<String> = own.into_iter().filter_map(|(_, _, bounds)| bounds).collect();
         if let Some(main) = main.filter(|_| !bounds.is_empty() || implied.is_some()) {
             let bounds: Vec<String> = bounds.into_iter().filter(|it| !it.is_empty()).collect();

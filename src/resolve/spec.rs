@@ -79,6 +79,12 @@ pub fn split(text: &str) -> (String, String) {
     (name.to_owned(), range.to_owned())
 }
 
+/// The CUDA major version that an extra names, as in `jax[cuda12]` or `jax[cuda11_pip]`.
+pub fn cuda_in_extras(text: &str) -> Option<u32> {
+    let extras = text.split(['[', ']']).nth(1)?.to_ascii_lowercase();
+    extras.split(',').find_map(|extra| extra.trim().strip_prefix("cuda")?.get(..2)?.parse().ok())
+}
+
 fn join(name: &str, range: &str) -> String {
     let dash = if range.starts_with(|c: char| c.is_ascii_digit()) { "-" } else { "" };
     format!("{name}{dash}{range}")

@@ -92,6 +92,27 @@ fn one_framework_of_a_requirements_file_is_the_spec_and_the_others_are_packages(
     planned("torch==1.4.0\n", "tf-2.0").says("(tensorflow-gpu)").says(" torch==1.4.0\n");
 }
 
+#[test]
+fn an_extra_that_names_another_cuda_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    let resolve = |arguments: &str| sandbox.cudaenv(&format!("resolve {arguments} --platform linux-64")).ok();
+    resolve("jax[cuda13]").says("warning: the extra names CUDA 13, but this set has CUDA 12.");
+    resolve("--with jax[k8s,CUDA11_pip]==0.4.26").says("the extra names CUDA 11");
+    resolve("jax[cuda12]").never_says("the extra");
+    resolve("tensorflow[and-cuda]").never_says("the extra");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_refused_toolkit_is_not_offered_again_for_another_torch() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old/version.txt", "CUDA Version 10.2.89\n");
+    sandbox.write("old/lib64/libcudart.so.10.2", "");
+    sandbox.cudaenv("link old --name old --no-cudnn").ok();
+    let ran = sandbox.install("torch-2.4 --toolkit old").exits(3).says("fits without --toolkit old");
+    ran.says("cudaenv install torch-1.12 --cuda 10.2");
+}
+
 const OWN: &str = r#"
 [release.own]
 toolkit = { version = "99.0.7", cudnn = "99.3", driver.linux = "400.1", libraries = ["libcublas.so.99"], native = ["6.0"], lock = "demo-2", full_lock = "demo-toolkit" }

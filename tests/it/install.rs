@@ -278,3 +278,14 @@ fn full_adds_nvcc_and_offers_a_gcc_that_only_nvcc_sees() {
     sandbox.program("gcc", "echo 4.8.5");
     sandbox.install("99.0 --full --name other").ok().never_says("accepts gcc");
 }
+
+#[test]
+fn a_quiet_install_still_says_what_it_asks_about_and_takes_no_for_an_answer() {
+    let Some(script) = program("script") else { return };
+    let sandbox = Sandbox::with_demo();
+    let mut on_terminal = sandbox.command(script);
+    on_terminal.args(["-qec", "cudaenv install demo-1.0 -q --platform linux-64", "/dev/null"]);
+    on_terminal.stdin(fs::File::open(sandbox.write("answer", "n\n")).unwrap());
+    on_terminal.exits(1).says("CUDA 99.0.5, cuDNN 99.1.2; downloads 40").says("nothing was changed");
+    sandbox.assert_no_environment();
+}
