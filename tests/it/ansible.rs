@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::json;
 
@@ -22,6 +23,8 @@ const PLAYBOOK: &str = r#"
 #[test]
 fn the_role_provisions_a_mixed_fleet_and_reports_changes_truthfully() {
     let Some((playbook, python)) = program("ansible-playbook").zip(program("python3")) else { return };
+    // A version manager's shim would start a shell of its own for every task.
+    let python = Command::new(python).args(["-c", "import sys; print(sys.executable, end='')"]).ok().stdout;
     // Each release has code for other GPUs, so no one set fits the fleet.
     let sandbox = Sandbox::with(&StandIn::loadable());
     let manifest = fs::read_to_string(sandbox.path("manifests/demo.toml")).unwrap();
