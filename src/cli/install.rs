@@ -57,8 +57,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let Wanted { mut resolution, mut extras } = wishes.resolve(app, args.spec.as_deref(), &hosts, &catalog)?;
     if let Some((base, cuda)) = base.as_ref().zip(wishes.cuda.as_ref()) {
         // No release that brings its own CUDA takes --toolkit, so a command that is offered keeps --cuda.
-        let lead = if resolution.plan.stack.is_some_and(|it| it.release.own.is_some()) { "without " } else { "" };
-        resolution.reword_hints(&format!("{lead}--cuda {cuda}"), &format!("{lead}--toolkit {}", base.name));
+        let takes_toolkit = resolution.plan.stack.is_none_or(|it| it.release.own.is_none());
+        resolution.reword_hints(&format!("--cuda {cuda}"), &format!("--toolkit {}", base.name), takes_toolkit);
     }
     if let Some(exit) = announce::refuse(app, &resolution, args.force) {
         return Ok(exit);

@@ -95,8 +95,9 @@ impl Resolution<'_> {
     }
 
     /// For a flag of the request that the user typed as another.
-    pub fn reword_hints(&mut self, from: &str, to: &str) {
-        self.ways_out.hints.iter_mut().for_each(|hint| *hint = hint.replace(from, to));
+    pub fn reword_hints(&mut self, from: &str, to: &str, in_commands: bool) {
+        let hints = self.ways_out.hints.iter_mut().filter(|hint| in_commands || !hint.contains("cudaenv install"));
+        hints.for_each(|hint| *hint = hint.replace(from, to));
     }
 
     /// Whether there are files to install in spite of a refusal.
