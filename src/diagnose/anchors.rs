@@ -40,11 +40,13 @@ impl Anchors {
         }
         let mut anchors = Self { is_filled: Box::new([false; _]), buckets: Box::new([const { Vec::new() }; _]) };
         for (index, text) in texts.iter().enumerate() {
-            let (&head, &tail) = text.first_chunk().zip(text.last_chunk()).expect("a test files every anchor");
+            let (&head, &tail) =
+                text.first_chunk().zip(text.last_chunk()).expect("a test finds five bytes in every anchor");
             for first in 0..STRIDE {
                 // What is rare among the anchors is rare in logs.
                 let keys = text.array_windows().enumerate().skip(first).step_by(STRIDE);
-                let (offset, key) = keys.min_by_key(|(_, key)| uses[key]).expect("a test files every anchor");
+                let (offset, key) =
+                    keys.min_by_key(|(_, key)| uses[key]).expect("a test finds five bytes in every anchor");
                 anchors.is_filled[slot(*key)] = true;
                 anchors.buckets[slot(*key) % BUCKETS].push(Anchor {
                     index,

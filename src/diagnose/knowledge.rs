@@ -16,6 +16,8 @@ pub struct Knowledge {
     pub sign: Vec<Sign>,
     pub library: Vec<Library>,
     pub cause: Vec<Cause>,
+    #[serde(skip)]
+    patterns: OnceLock<(Vec<Pattern>, Anchors)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -100,7 +102,11 @@ impl Knowledge {
     }
 
     /// Every text as a pattern, and a finder of their anchors.
-    pub fn patterns(&'static self) -> (Vec<Pattern>, Anchors) {
+    pub fn patterns(&'static self) -> &'static (Vec<Pattern>, Anchors) {
+        self.patterns.get_or_init(|| self.make_patterns())
+    }
+
+    fn make_patterns(&'static self) -> (Vec<Pattern>, Anchors) {
         let signs = self.sign.iter().enumerate();
         let mut patterns: Vec<Pattern> =
             signs.flat_map(|(rank, sign)| sign.texts.iter().map(move |it| Pattern::new(rank, sign, it))).collect();
@@ -118,6 +124,8 @@ pub struct Pattern {
     pub anchor: String,
     /// Whether anything comes before the anchor.
     pub has_lead: bool,
+    /// Whether a placeholder comes first, so that one match may be the end of a longer one.
+    pub starts_open: bool,
     source: String,
     regex: OnceLock<Regex>,
 }
@@ -133,7 +141,7 @@ impl Pattern {
         let has_lead = parts[0] != anchor;
         let source =
             String::from(if has_lead { "" } else { "^" }) + &String::from_iter(parts.iter().enumerate().map(part));
-        Self { rank, sign, has_lead, anchor, source, regex: OnceLock::new() }
+        Self { rank, sign, has_lead, starts_open: parts[0].is_empty(), anchor, source, regex: OnceLock::new() }
     }
 
     /// Compiled when its anchor is first seen, since few of them ever are.
@@ -162,7 +170,7 @@ mod tests {
     #[test]
     fn every_pattern_compiles_and_every_id_names_a_cause() {
         let knowledge = Knowledge::built_in();
-        for pattern in knowledge.patterns().0 {
+        for pattern in &knowledge.patterns().0 {
             assert!(pattern.regex().captures_len() > 0, "{}", pattern.source);
         }
         let of_signs = knowledge.sign.iter().flat_map(|sign| sign.candidates.iter().chain([&sign.id]));

@@ -1,11 +1,13 @@
 //! Reads a log, and names the root cause. The log may come from anywhere, so nothing is taken from this machine.
 
 mod anchors;
-mod colours;
 mod decode;
 mod facts;
 mod knowledge;
 mod page;
+mod plain;
+mod prefix;
+mod quote;
 mod scan;
 mod squeeze;
 

@@ -3,7 +3,9 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use super::colours::Colours;
+use super::plain::Plain;
+use super::prefix::Prefixes;
+use super::quote::quote;
 use super::{decode, squeeze};
 
 /// No message reaches further than this from its anchor, on either side.
@@ -13,13 +15,13 @@ const MAX_LINE_BYTES: usize = 1 << 14;
 
 #[derive(Default)]
 pub struct Page {
-    /// In lower case, with no spaces.
+    /// In lower case, with no spaces, and with a line break only before a timestamp.
     pub text: Vec<u8>,
     /// The part of `text` that no other page answers for. The rest is there to be read around it.
     pub own: Range<usize>,
     /// How much text came before this page's.
     pub origin: usize,
-    /// As it was written, but for colours.
+    /// As it was written, but plain.
     raw: Vec<u8>,
     /// Blank ones are left out, so that a run of them takes no memory.
     lines: Vec<Line>,
@@ -33,9 +35,9 @@ struct Line {
 }
 
 pub fn each_page(log: impl Read, mut take: impl FnMut(&Page)) -> io::Result<()> {
-    let (mut pager, mut colours) = (Pager::default(), Colours::default());
+    let (mut pager, mut plain) = (Pager::default(), Plain::default());
     decode::each_chunk(log, |chunk| {
-        colours.copy_without(chunk, &mut pager.page.raw);
+        plain.copy(chunk, &mut pager.page.raw);
         pager.squeeze_lines(false);
         take(&pager.page);
         pager.turn();
@@ -51,6 +53,9 @@ struct Pager {
     /// How much of the page's `raw` is in its `text`.
     squeezed: usize,
     line_breaks: u64,
+    /// The last line was too long, and the next piece goes on with it.
+    was_cut: bool,
+    prefixes: Prefixes,
 }
 
 impl Pager {
@@ -60,7 +65,8 @@ impl Pager {
         let (start, mut end) = (text.len(), text.len());
         text.resize(start + squeeze::room_for(raw.len() - self.squeezed), 0);
         while let Some(line) = first_line(&raw[self.squeezed..], is_last) {
-            let used = squeeze::squeeze(line, &mut text[end..]);
+            let content = if self.was_cut { line } else { self.prefixes.strip(line, &text[..end]) };
+            let used = squeeze::squeeze(content, &mut text[end..]);
             if used > 0 {
                 let raw = self.squeezed..self.squeezed + line.len();
                 lines.push(Line { number: self.line_breaks + 1, raw, start: end });
@@ -68,6 +74,7 @@ impl Pager {
             end += used;
             self.squeezed += line.len();
             self.line_breaks += u64::from(line.ends_with(b"\n"));
+            self.was_cut = !matches!(line, [.., b'\n' | b'\r']);
         }
         text.truncate(end);
         text[start..].make_ascii_lowercase();
@@ -99,7 +106,12 @@ fn first_line(bytes: &[u8], is_last: bool) -> Option<&[u8]> {
     match memchr::memchr2(b'\n', b'\r', bytes) {
         Some(end) if bytes[end..].starts_with(b"\r\n") => Some(&bytes[..end + 2]),
         Some(end) => Some(&bytes[..=end]),
-        None => (is_last && !bytes.is_empty() || bytes.len() == MAX_LINE_BYTES).then_some(bytes),
+        None if bytes.len() == MAX_LINE_BYTES => {
+            // Half a character would make the line look like another encoding than UTF-8.
+            let starts_character = |at: &usize| !(0x80..0xc0).contains(&bytes[*at]);
+            Some(&bytes[..(MAX_LINE_BYTES - 4..MAX_LINE_BYTES).rfind(starts_character).unwrap_or(MAX_LINE_BYTES)])
+        }
+        None => (is_last && !bytes.is_empty()).then_some(bytes),
     }
 }
 
@@ -108,16 +120,15 @@ impl Page {
         self.lines.partition_point(|line| line.start <= position).saturating_sub(1)
     }
 
-    /// The lines that hold a range of the text, as they were written but with nothing that could steer a terminal.
+    /// The lines that hold a range of the text, after the number of the first.
     pub fn quote(&self, range: Range<usize>) -> String {
-        const CHARACTERS_SHOWN: usize = 300;
-        let lines = &self.lines[self.line_at(range.start)..=self.line_at(range.end - 1)];
-        let bytes = lines.iter().map(|line| &self.raw[line.raw.clone()]).collect::<Vec<_>>().concat();
-        let text = str::from_utf8(&bytes).map_or_else(|_| encoding_rs::GBK.decode(&bytes).0, Into::into);
-        let words =
-            text.split(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}').filter(|it| !it.is_empty());
-        let text: String = words.collect::<Vec<_>>().join(" ").chars().take(CHARACTERS_SHOWN).collect();
-        format!("line {}: {text}", lines[0].number)
+        let first = self.line_at(range.start);
+        let lines = &self.lines[first..=self.line_at(range.end - 1)];
+        let raw: Vec<&[u8]> = lines.iter().map(|line| &self.raw[line.raw.clone()]).collect();
+        // Counted from the end of its line, where no prefix was lost.
+        let to_end = self.lines.get(first + 1).map_or(self.text.len(), |next| next.start) - range.start;
+        let start = (0..raw[0].len()).rev().filter(|&at| squeeze::stays(raw[0][at])).nth(to_end - 1);
+        format!("line {}: {}", lines[0].number, quote(&raw.concat(), start.unwrap_or(0)))
     }
 }
 

@@ -28,13 +28,28 @@ impl Sighting {
     }
 }
 
+#[derive(Clone, PartialEq)]
+struct Variant {
+    text: Vec<u8>,
+    /// How much of it comes before the anchor.
+    lead: usize,
+}
+
+impl Variant {
+    /// Where it ends, if it stands around this anchor.
+    fn end_around(&self, anchor: usize, text: &[u8]) -> Option<usize> {
+        let start = anchor.checked_sub(self.lead)?;
+        text[start..].starts_with(&self.text).then_some(start + self.text.len())
+    }
+}
+
 struct Scanner {
-    patterns: Vec<Pattern>,
-    anchors: Anchors,
+    patterns: &'static [Pattern],
+    anchors: &'static Anchors,
     /// Where in the whole log's text the last sign that covers others ends.
     covered: usize,
     /// For each pattern, the different texts that it has matched.
-    variants: Vec<Vec<Vec<u8>>>,
+    variants: Vec<Vec<Variant>>,
     sightings: Vec<Sighting>,
 }
 
@@ -72,8 +87,8 @@ impl Scanner {
     fn confirm(&mut self, page: &Page, at: usize, index: usize) -> Option<usize> {
         let (pattern, variants, text) = (&self.patterns[index], &mut self.variants[index], &page.text);
         // Most of a long log repeats itself, and a comparison is much cheaper than a search.
-        if let Some(known) = variants.iter().find(|known| !pattern.has_lead && text[at..].starts_with(known)) {
-            return Some(at + known.len());
+        if let Some(end) = variants.iter().filter(|_| !pattern.starts_open).find_map(|it| it.end_around(at, text)) {
+            return Some(end);
         }
         if variants.len() == VARIANTS_KEPT {
             let near = &text[at..text.len().min(at + REACH)];
@@ -86,7 +101,8 @@ impl Scanner {
         let whole = found.get_match();
         // A number at the end may go on in another line's version, so the byte after it is compared too.
         let ends_open = found.len() > 1 && whole.end() < near.len() && near[whole.end() - 1].is_ascii_digit();
-        let variant = near[whole.start()..whole.end() + usize::from(ends_open)].to_vec();
+        let compared = &near[whole.start()..whole.end() + usize::from(ends_open)];
+        let variant = Variant { text: compared.to_vec(), lead: at - start - whole.start() };
         let end = Some(start + whole.end());
         if variants.contains(&variant) {
             return end;

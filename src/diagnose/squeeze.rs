@@ -1,43 +1,46 @@
-//! Takes a line's prefix and spaces out.
+//! Takes a line's spaces out.
 //!
 //! Terminals and mail programs wrap lines, even inside words. Without its spaces and line breaks, a
 //! wrapped message is the same as a whole one.
 
-/// The room that lines of this many bytes may need: a timestamp of eight gains one, and whole words are written.
+/// The room that lines of this many bytes may need: a timestamp of eight gains one, and eight are written at once.
 pub fn room_for(bytes: usize) -> usize {
     bytes + bytes / 8 + 8
 }
 
-/// Returns how much of `room` was used.
+/// Returns how much it used of `room`, which must be as long as `room_for` says.
 pub fn squeeze(line: &[u8], room: &mut [u8]) -> usize {
-    let line = without_prefix(line);
     // A timestamp must not lengthen a version at the end of the line before.
     room[0] = b'\n';
     let used = usize::from(matches!(line, [b'2', b'0', _, _, b'-', _, _, b'-', ..]));
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("ssse3") {
         // SAFETY: the processor has the one feature that the function needs.
-        return used + unsafe { by_words::copy_without_spaces(line, &mut room[used..]) };
+        return used + unsafe { by_eights::copy_without_spaces(line, &mut room[used..]) };
     }
     used + copy_without_spaces(line, &mut room[used..])
+}
+
+pub fn stays(byte: u8) -> bool {
+    byte > b' '
 }
 
 /// Every byte is written, and only those that stay are counted, so that no branch depends on the text.
 fn copy_without_spaces(bytes: &[u8], room: &mut [u8]) -> usize {
     bytes.iter().fold(0, |used, &byte| {
         room[used] = byte;
-        used + usize::from(byte > b' ')
+        used + usize::from(stays(byte))
     })
 }
 
 /// The same, eight bytes at a time. Byte by byte, it takes longer than the whole search.
 #[cfg(target_arch = "x86_64")]
-mod by_words {
+mod by_eights {
     use std::arch::x86_64::{
         _mm_adds_epu8, _mm_cvtsi64_si128, _mm_cvtsi128_si64, _mm_movemask_epi8, _mm_set1_epi8, _mm_shuffle_epi8,
     };
 
-    /// For each set of a word's bytes, as bits: their places, and how many they are.
+    /// For each subset of eight bytes, as bits: their places, and how many they are.
     static SHUFFLES: [([u8; 8], usize); 256] = {
         let (mut shuffles, mut index) = ([([0; 8], 0); 256], 0);
         while index < 256 * 8 {
@@ -54,35 +57,21 @@ mod by_words {
     pub fn copy_without_spaces(bytes: &[u8], room: &mut [u8]) -> usize {
         let Some(&last) = bytes.last_chunk() else { return super::copy_without_spaces(bytes, room) };
         let mut used = 0;
-        let mut copy = |word: u64| {
-            let word = _mm_cvtsi64_si128(word.cast_signed());
+        let mut copy = |eight: u64| {
+            let eight = _mm_cvtsi64_si128(eight.cast_signed());
             // This sum reaches the top bit in the bytes above a space.
-            let staying = _mm_movemask_epi8(_mm_adds_epu8(word, _mm_set1_epi8(0x7f - b' '.cast_signed())));
+            let staying = _mm_movemask_epi8(_mm_adds_epu8(eight, _mm_set1_epi8(0x7f - b' '.cast_signed())));
             let (places, count) = SHUFFLES[usize::from(staying as u8)];
-            let packed = _mm_shuffle_epi8(word, _mm_cvtsi64_si128(i64::from_le_bytes(places)));
+            let packed = _mm_shuffle_epi8(eight, _mm_cvtsi64_si128(i64::from_le_bytes(places)));
             room[used..][..8].copy_from_slice(&_mm_cvtsi128_si64(packed).to_le_bytes());
             used += count;
         };
-        let (words, rest) = bytes.as_chunks();
-        words.iter().for_each(|word| copy(u64::from_le_bytes(*word)));
+        let (eights, rest) = bytes.as_chunks();
+        eights.iter().for_each(|eight| copy(u64::from_le_bytes(*eight)));
+        // Of the last eight, those already copied give way to zeros, which go as spaces do.
         copy(u64::from_le_bytes(last).unbounded_shr(64 - 8 * rest.len() as u32));
         used
     }
-}
-
-/// Without what Slurm (`3: `), torchrun (`[rank3]: `), Jupyter (`[I 12:00 ServerApp] `) or a quotation puts first.
-fn without_prefix(line: &[u8]) -> &[u8] {
-    let start = line.trim_ascii_start();
-    let digits = start.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let after_brackets = || Some(&start[memchr::memchr(b']', start)? + 1..]);
-    let rest = match start {
-        [b'>', b' ', rest @ ..] => Some(rest),
-        [b'[', b'D' | b'I' | b'W' | b'E', b' ', ..] => after_brackets(),
-        _ if start.starts_with(b"[rank") => after_brackets().and_then(|rest| rest.strip_prefix(b": ")),
-        _ if (1..=4).contains(&digits) => start[digits..].strip_prefix(b": "),
-        _ => None,
-    };
-    rest.map_or(start, <[u8]>::trim_ascii_start)
 }
 
 #[cfg(test)]

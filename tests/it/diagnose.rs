@@ -69,9 +69,10 @@ fn so_it_does_however_the_log_was_saved() {
             [
                 wrapped(&log, 61),
                 each_line(&wrapped(&log, 80), " 3: ", ""),
-                each_line(&log, "[rank0]: ", ""),
+                each_line(&wrapped(&log, 70), "0: [rank0]: ", ""),
+                log.replace(' ', "\u{a0}"),
                 each_line(&log, "[I 12:00:01.123 NotebookApp] ", ""),
-                each_line(&log.replace("Error", "\x1b[0;31mError\x1b[0m"), "\x1b[1m", "\x1b[0m"),
+                each_line(&log.replace("Error", "\x1b[0;31mError\x1b(B\x1b[m"), "\x1b[1m", "\x1b[0m"),
                 format!("Hi all, my thesis is due on Friday.\n\n```\n{}```\nAny ideas?", each_line(&log, "> ", "")),
             ]
             .map(String::into_bytes),
@@ -158,6 +159,30 @@ fn a_progress_bar_is_not_quoted_in_place_of_the_message_after_it() {
 }
 
 #[test]
+fn a_message_late_in_its_line_is_in_the_quote() {
+    // The longer line is cut, where a character straddles the limit.
+    for steps in [100, 2900] {
+        let log = format!("> {}CUDA_ERROR_LAUNCH_TIMEOUT 结束", "步骤".repeat(steps));
+        let report = diagnosed(&Sandbox::new(), log);
+        let quote = report["findings"][0]["evidence"][0].as_str().unwrap();
+        assert!(
+            quote.starts_with("line 1: ...步骤") && quote.ends_with("步骤CUDA_ERROR_LAUNCH_TIMEOUT 结束"),
+            "{quote}"
+        );
+    }
+}
+
+#[test]
+fn the_end_of_a_wrapped_or_cut_soname_is_not_taken_for_slurms_prefix() {
+    let catalog = Catalog::built_in().unwrap();
+    let message = "ImportError: libcublas.so.10.0: cannot open shared object file";
+    let cut = (16_350..16_360).map(|spaces| format!("0: a\n{}{message}", " ".repeat(spaces)));
+    for log in (24..32).map(|width| wrapped(message, width)).chain(cut) {
+        assert!(advice(&log, &catalog).1.contains("cuda 10.0"), "{}", log.trim());
+    }
+}
+
+#[test]
 fn what_it_does_not_know_is_never_healthy() {
     let sandbox = Sandbox::new();
     let healthy = fs::read_to_string(in_tests("cases/logs/healthy-tf218-register-factory.log")).unwrap();
@@ -199,7 +224,7 @@ fn blank_lines_inside_a_message_hide_nothing_and_are_counted() {
 #[test]
 fn control_characters_are_never_echoed() {
     let sandbox = Sandbox::new();
-    let log = sandbox.write("log", "\x1b]0;title\x07\x1b[2J CUDA_ERROR_LAUNCH_TIMEOUT \u{9b}\x08\r\n");
+    let log = sandbox.write("log", "\x1b]0;title\x07\x1b[2J CUDA_ERROR_LAUNCH_TIMEOUT \u{9b}\x08\u{202e}\r\n");
     let ran = sandbox.cudaenv("diagnose -").stdin(fs::File::open(log).unwrap()).exits(4).says("watchdog");
-    assert!(!ran.stdout.contains(|c: char| c.is_control() && c != '\n'));
+    assert!(!ran.stdout.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'));
 }

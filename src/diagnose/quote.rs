@@ -1,0 +1,24 @@
+//! Shows a log's lines as they were written, but with nothing that could steer a terminal.
+
+const CHARACTERS_SHOWN: usize = 300;
+/// A message that starts later than this would hardly be seen, so the start of its line is left out.
+const LONGEST_LEAD: usize = 200;
+const LEAD_SHOWN: usize = 80;
+
+/// `message` is where in `lines` the part that matters starts.
+pub fn quote(lines: &[u8], message: usize) -> String {
+    let encoding = if str::from_utf8(lines).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::GBK };
+    let tidy = |bytes: &[u8]| {
+        let (text, _) = encoding.decode_without_bom_handling(bytes);
+        text.split(is_unseen).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    };
+    let lead = tidy(&lines[..message]).chars().count();
+    let (mark, skipped) = if lead > LONGEST_LEAD { ("...", lead - LEAD_SHOWN) } else { ("", 0) };
+    mark.chars().chain(tidy(lines).chars().skip(skipped).take(CHARACTERS_SHOWN)).collect()
+}
+
+fn is_unseen(character: char) -> bool {
+    let sets_direction =
+        matches!(character, '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_whitespace() || character.is_control() || character == '\u{feff}' || sets_direction
+}
