@@ -1,7 +1,7 @@
 //! Shows a log's lines as they were written, but with nothing that could steer a terminal.
 
 const CHARACTERS_SHOWN: usize = 300;
-/// A message that starts later than this would hardly be seen, so the start of its line is left out.
+/// If a message starts later than this, a line that is too long loses its start in place of its end.
 const LONGEST_LEAD: usize = 200;
 const LEAD_SHOWN: usize = 80;
 
@@ -12,9 +12,11 @@ pub fn quote(lines: &[u8], message: usize) -> String {
         let (text, _) = encoding.decode_without_bom_handling(bytes);
         text.split(is_unseen).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
     };
-    let lead = tidy(&lines[..message]).chars().count();
-    let (mark, skipped) = if lead > LONGEST_LEAD { ("...", lead - LEAD_SHOWN) } else { ("", 0) };
-    mark.chars().chain(tidy(lines).chars().skip(skipped).take(CHARACTERS_SHOWN)).collect()
+    let (text, lead) = (tidy(lines), tidy(&lines[..message]).chars().count());
+    let excess = text.chars().count().saturating_sub(CHARACTERS_SHOWN);
+    let skipped = if lead > LONGEST_LEAD { excess.min(lead - LEAD_SHOWN) } else { 0 };
+    let mark = if skipped > 0 { "..." } else { "" };
+    mark.chars().chain(text.chars().skip(skipped).take(CHARACTERS_SHOWN)).collect()
 }
 
 fn is_unseen(character: char) -> bool {

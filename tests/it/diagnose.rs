@@ -160,15 +160,12 @@ fn a_progress_bar_is_not_quoted_in_place_of_the_message_after_it() {
 
 #[test]
 fn a_message_late_in_its_line_is_in_the_quote() {
-    // The longer line is cut, where a character straddles the limit.
-    for steps in [100, 2900] {
+    // The first line fits whole. The last is cut, where a character straddles the limit.
+    for (steps, start) in [(120, "line 1: > 步"), (200, "line 1: ..."), (3000, "line 1: ...")] {
         let log = format!("> {}CUDA_ERROR_LAUNCH_TIMEOUT 结束", "步骤".repeat(steps));
         let report = diagnosed(&Sandbox::new(), log);
         let quote = report["findings"][0]["evidence"][0].as_str().unwrap();
-        assert!(
-            quote.starts_with("line 1: ...步骤") && quote.ends_with("步骤CUDA_ERROR_LAUNCH_TIMEOUT 结束"),
-            "{quote}"
-        );
+        assert!(quote.starts_with(start) && quote.ends_with("步骤CUDA_ERROR_LAUNCH_TIMEOUT 结束"), "{quote}");
     }
 }
 
