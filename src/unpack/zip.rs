@@ -20,21 +20,10 @@ pub enum Streamed {
 }
 
 pub fn stream(input: impl Read, kind: ArchiveKind, extractor: &mut Extractor) -> io::Result<Streamed> {
-    keep_heap_compact();
     match ZipStreamReader::new(input).visit(&mut Visitor { kind, extractor }) {
         Ok(()) => Ok(Streamed::Whole),
         Err(ZipError::UnsupportedArchive(_)) => Ok(Streamed::NeedsSeeking),
         Err(error) => Err(plain(error)),
-    }
-}
-
-/// Each entry allocates an aligned inflater, whose place glibc's heap cannot reuse once small records follow it.
-/// Over TensorFlow's entries that wasted 300 MB, so blocks of its size are mapped on their own.
-fn keep_heap_compact() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it sets one number, under the allocator's own lock.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 10);
     }
 }
 
