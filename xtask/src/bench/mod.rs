@@ -88,8 +88,10 @@ fn row(title: &str, rounds: usize, mut work: impl FnMut(Tool, usize) -> Result<S
     }
     let times = samples.each_ref().map(|samples| median(samples.iter().map(|sample| sample.wall)));
     let faster_peer = &samples[if times[1] < times[2] { 1 } else { 2 }];
-    let ratio = median(samples[0].iter().zip(faster_peer).map(|(ours, theirs)| ours.wall / theirs.wall));
-    println!("| {title} | {} | {ratio:.2} |", times.map(measure::duration).join(" | "));
+    let ratios = samples[0].iter().zip(faster_peer).map(|(ours, theirs)| ours.wall / theirs.wall);
+    let (least, most) = (ratios.clone().fold(f64::INFINITY, f64::min), ratios.clone().fold(0.0, f64::max));
+    let (times, ratio) = (times.map(measure::duration).join(" | "), median(ratios));
+    println!("| {title} | {times} | {ratio:.2} ({least:.2} to {most:.2}) |");
     Ok(std::mem::take(&mut samples[0]))
 }
 
