@@ -36,6 +36,10 @@ impl Version {
         Self::new(&[self.major(), self.minor()])
     }
 
+    pub fn shares_series(&self, other: &Self) -> bool {
+        self.compare_first(2, other).is_eq()
+    }
+
     pub fn starts_with(&self, prefix: &Self) -> bool {
         self.compare_first(prefix.parts.len(), prefix).is_eq()
     }

@@ -120,7 +120,7 @@ fn not_nvidias(file: &Path) -> Error {
 /// From CUDA 11, one build of cuDNN 8.1 or later serves the whole major version.
 pub fn suits(cudnn: &Version, built_for: &Version, cuda: &Version) -> bool {
     let serves_family = built_for.major() >= 11 && *cudnn >= Version::new(&[8, 1]);
-    if serves_family { cuda.major() == built_for.major() } else { cuda.series() == built_for.series() }
+    if serves_family { cuda.major() == built_for.major() } else { cuda.shares_series(built_for) }
 }
 
 pub fn toolkit(artifact: Artifact, cuda: Version, catalog: &Catalog) -> Blueprint {

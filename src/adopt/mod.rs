@@ -116,7 +116,7 @@ pub fn missing_libraries(toolkits: &[PathBuf]) -> Vec<String> {
 /// Whether an install should keep this toolkit, such as an imported runfile, and add the cuDNN that it lacks.
 pub fn only_lacks_cudnn(existing: &Environment, wanted: &Blueprint) -> bool {
     let Set { cuda, cudnn, .. } = &existing.receipt.blueprint.set;
-    cudnn.is_none() && cuda.series() == wanted.set.cuda.series()
+    cudnn.is_none() && cuda.shares_series(&wanted.set.cuda)
 }
 
 /// Puts an installed or linked toolkit in the place of a plan's own, and its cuDNN too if that serves.

@@ -18,7 +18,7 @@ pub const FORMAT: u32 = 1;
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/manifests");
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Manifest {
     #[serde(rename = "format")]
@@ -70,13 +70,13 @@ impl Catalog {
     pub fn load(folders: &[PathBuf]) -> Result<Self> {
         let mut catalog = Self::default();
         for file in BUILT_IN.files().filter(|file| is_toml(file.path())) {
-            catalog.merge(&embedded(file).parse()?);
+            catalog.merge(embedded(file).parse()?);
         }
         let mut own = Vec::new();
         for folder in folders {
             for file in files_in(folder)? {
-                let manifest = file.parse()?;
-                catalog.merge(&manifest);
+                let manifest: Manifest = file.parse()?;
+                catalog.merge(manifest.clone());
                 own.push((file, manifest));
             }
             if folder.join("locks").is_dir() {
@@ -106,32 +106,31 @@ impl Catalog {
         embedded(built_in_lock(name).ok_or_else(missing)?).parse()
     }
 
-    fn merge(&mut self, manifest: &Manifest) {
-        fn merge<T: Clone, K: PartialEq>(into: &mut Vec<T>, new: &[Spanned<T>], key: fn(&T) -> K) {
-            for entry in new.iter().map(Spanned::get_ref) {
-                let replaced = key(entry);
-                match into.iter_mut().find(|old| key(old) == replaced) {
-                    Some(old) => old.clone_from(entry),
-                    None => into.push(entry.clone()),
+    fn merge(&mut self, manifest: Manifest) {
+        fn merge<T>(into: &mut Vec<T>, new: Vec<Spanned<T>>, is_same: fn(&T, &T) -> bool) {
+            for entry in new.into_iter().map(Spanned::into_inner) {
+                match into.iter_mut().find(|old| is_same(old, &entry)) {
+                    Some(old) => *old = entry,
+                    None => into.push(entry),
                 }
             }
         }
-        fn series(version: &crate::version::Version) -> (u32, u32) {
-            (version.major(), version.minor())
-        }
-        merge(&mut self.frameworks, &manifest.framework, |it| it.name.clone());
+        merge(&mut self.frameworks, manifest.framework, |a, b| a.name == b.name);
         // One file may hold several entries of a series, and together they replace all earlier ones.
         for new in manifest.release.iter().map(Spanned::get_ref) {
-            self.releases.retain(|old| series(&old.version) != series(&new.version) || old.framework != new.framework);
+            self.releases.retain(|old| !old.version.shares_series(&new.version) || old.framework != new.framework);
         }
-        merge(&mut self.releases, &manifest.release, |it| (it.framework.clone(), it.version.clone()));
-        merge(&mut self.toolkits, &manifest.toolkit, |it| series(&it.version));
-        merge(&mut self.cudnns, &manifest.cudnn, |it| (series(&it.version), it.cuda.to_string()));
-        merge(&mut self.pythons, &manifest.python, |it| series(&it.version));
-        merge(&mut self.compilers, &manifest.compiler, |it| it.version.major());
-        merge(&mut self.architectures, &manifest.architecture, |it| it.name.clone());
-        merge(&mut self.known_failures, &manifest.known_failure, |it| it.id.clone());
-        self.first_wheels.extend(manifest.first_wheels.clone());
+        merge(&mut self.releases, manifest.release, |a, b| a.version == b.version && a.framework == b.framework);
+        merge(&mut self.toolkits, manifest.toolkit, |a, b| a.version.shares_series(&b.version));
+        merge(&mut self.cudnns, manifest.cudnn, |a, b| {
+            // As text, since `11` serves every 11.x and `11.0` only one.
+            a.version.shares_series(&b.version) && a.cuda.to_string() == b.cuda.to_string()
+        });
+        merge(&mut self.pythons, manifest.python, |a, b| a.version.shares_series(&b.version));
+        merge(&mut self.compilers, manifest.compiler, |a, b| a.version.major() == b.version.major());
+        merge(&mut self.architectures, manifest.architecture, |a, b| a.name == b.name);
+        merge(&mut self.known_failures, manifest.known_failure, |a, b| a.id == b.id);
+        self.first_wheels.extend(manifest.first_wheels);
     }
 
     /// Checks what entries say about each other.

@@ -46,17 +46,16 @@ impl Catalog {
 
     /// Whether a later entry has the same minor version, and so the name that is made of it.
     pub fn is_followed_in_its_series(&self, release: &Release) -> bool {
-        let is_alike =
-            |it: &&Release| it.framework == release.framework && it.version.series() == release.version.series();
+        let is_alike = |it: &&Release| it.framework == release.framework && it.version.shares_series(&release.version);
         self.releases.iter().filter(is_alike).any(|it| it.version > release.version)
     }
 
     pub fn toolkit(&self, series: &Version) -> Option<&Toolkit> {
-        self.toolkits.iter().find(|toolkit| toolkit.version.series() == series.series())
+        self.toolkits.iter().find(|toolkit| toolkit.version.shares_series(series))
     }
 
     pub fn python(&self, series: &Version) -> Option<&Python> {
-        self.pythons.iter().find(|python| python.version.series() == series.series())
+        self.pythons.iter().find(|python| python.version.shares_series(series))
     }
 
     /// The file of a toolkit or cuDNN with this hash, and the CUDA that it belongs to.

@@ -74,7 +74,7 @@ impl Facts {
         let framework = name.and_then(|name| catalog.framework(name));
         let releases = framework.map(|it| facts.releases(it, &sonames, cudnn, catalog)).unwrap_or_default();
         let has_all = |toolkit: &&Toolkit| sonames.iter().all(|it| toolkit.libraries.contains(it));
-        let is_used = |toolkit: &&Toolkit| releases.iter().any(|it| it.cuda.series() == toolkit.version.series());
+        let is_used = |toolkit: &&Toolkit| releases.iter().any(|it| it.cuda.shares_series(&toolkit.version));
         let mut toolkits: Vec<&Toolkit> = catalog.toolkits.iter().filter(has_all).filter(is_used).collect();
         if toolkits.is_empty() && !sonames.is_empty() {
             toolkits = catalog.toolkits.iter().filter(has_all).collect();
@@ -136,7 +136,7 @@ impl Facts {
     ) -> Vec<&'a Release> {
         let releases = catalog.releases_of(framework);
         if let Some(version) = self.get::<Version>("release") {
-            return releases.filter(|release| release.version.series() == version.series()).collect();
+            return releases.filter(|release| release.version.shares_series(&version)).collect();
         }
         let built = self.get::<Version>("cudnn");
         let is_described = !sonames.is_empty() || cudnn.is_some() || built.is_some();

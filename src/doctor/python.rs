@@ -96,7 +96,7 @@ impl<'a> Examiner<'a> {
 
     fn release_of(&self, installed: &Installed<'a>) -> Option<&'a Release> {
         let mut releases = self.catalog.releases_of(installed.framework);
-        releases.find(|it| it.version.series() == installed.version.series() && it.version >= installed.version)
+        releases.find(|it| it.version.shares_series(&installed.version) && it.version >= installed.version)
     }
 
     /// What the catalog says cannot work.

@@ -158,7 +158,7 @@ pub fn complete(packages: &Packages<'_>, mut blueprint: Blueprint) -> Result<Blu
     let fetcher = &packages.fetcher;
     if blueprint.unsolved_specs().next().is_some() {
         let of_set = |set: &Blueprint| {
-            let is_alike = set.platform == blueprint.platform && set.set.cuda.series() == blueprint.set.cuda.series();
+            let is_alike = set.platform == blueprint.platform && set.set.cuda.shares_series(&blueprint.set.cuda);
             let chosen = |spec: &str| {
                 let is_same = is_alike && set.specs.iter().any(|it| it == spec);
                 set.toolkit.iter().find(|it| is_same && it.package == package_of_spec(spec)).cloned()

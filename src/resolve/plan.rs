@@ -75,7 +75,7 @@ impl Plan<'_> {
         }
         let Some(stack) = self.stack else { return self.toolkit.checked.min(self.cudnn.checked) };
         let was_swept = self.platform == Platform::Linux64
-            && self.toolkit.version.series() == stack.release.cuda.series()
+            && self.toolkit.version.shares_series(&stack.release.cuda)
             && self.has_locked_wheels();
         if was_swept { stack.release.checked } else { stack.release.checked.min(Checked::Binaries) }
     }

@@ -145,7 +145,7 @@ fn check_flags(request: &Request<'_>, catalog: &Catalog) -> Result<()> {
             let mut series: Vec<Version> = known.iter().map(|version| version.series()).collect();
             series.sort();
             series.dedup();
-            let hint = match known.iter().find(|version| version.series() == wanted.series()) {
+            let hint = match known.iter().find(|version| version.shares_series(wanted)) {
                 Some(same) => format!("its {} is {same}: ask for {}", wanted.series(), wanted.series()),
                 None => format!("it has {}", listing(series)),
             };
@@ -194,7 +194,7 @@ fn unknown_release(request: &Request<'_>, catalog: &Catalog) -> Error {
     let mut error = Error::bad_input("unknown-release", format!("no release matches {spec}"));
     if let Some(landmark) = spec.range.landmark() {
         // `2.0` alone means CUDA, but someone who types it is thinking of a framework.
-        let has_it = |it: &&Framework| catalog.releases_of(it).any(|it| it.version.series() == landmark.series());
+        let has_it = |it: &&Framework| catalog.releases_of(it).any(|it| it.version.shares_series(landmark));
         let meant =
             catalog.frameworks.iter().filter(|_| spec.framework.is_none()).find(has_it).map(|it| it.spec(landmark));
         let nearest = known.into_iter().min_by_key(|(version, _)| version.distance(landmark));
