@@ -1,7 +1,7 @@
 //! The system's allocator, except that strictly aligned blocks are cut from ordinary ones.
 //!
 //! glibc cannot reuse the place of a freed aligned block once small records follow it. Each entry of a zip file has
-//! such a block, its inflater, and over TensorFlow's entries that wastes 300 MB.
+//! such a block, its inflater, and over TensorFlow's entries that would waste 300 MB.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr;
@@ -9,7 +9,10 @@ use std::ptr;
 /// What `malloc` gives unasked.
 const ORDINARY_ALIGNMENT: usize = 2 * size_of::<usize>();
 
-pub struct Allocator;
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+struct Allocator;
 
 /// An ordinary block with room for `layout` at an aligned place past its first word.
 fn padded(layout: Layout) -> Option<Layout> {
@@ -60,7 +63,7 @@ unsafe impl GlobalAlloc for Allocator {
         if layout.align() <= ORDINARY_ALIGNMENT {
             return unsafe { System.realloc(block, layout, size) };
         }
-        // `System` could move the outer block to where the gap is another.
+        // `System` could move the outer block to an address that needs a different gap.
         unsafe {
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
             if !moved.is_null() {

@@ -3,6 +3,7 @@
 
 pub mod activate;
 pub mod adopt;
+mod allocator;
 pub mod catalog;
 pub mod cli;
 pub mod diagnose;
