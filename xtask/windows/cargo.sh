@@ -11,6 +11,8 @@ if [ ! -d "$sysroot/lib/rustlib/$target" ]; then
     version=$(rustc --version | cut -d' ' -f2)
     own=$PWD/target/windows/rust-$version
     export RUSTC_BOOTSTRAP=1
+    # rustc takes its sysroot from where its library was loaded, and under `cargo xtask` rustup's is on this path.
+    export LD_LIBRARY_PATH=$own/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     if [ ! -e "$own/ready" ]; then
         rm -rf "$own"
         micromamba create --yes --quiet --no-deps --prefix "$own" --override-channels --channel conda-forge "rust-src=$version"
